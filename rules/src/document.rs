@@ -28,8 +28,9 @@ impl DocumentStatus {
     }
 }
 
+/// An ancestor stands in many documents, so a builder gives it as ready-made JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Document {
+pub struct Document<Ancestor = Relative> {
     pub id: String,
     pub status: DocumentStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,7 +50,7 @@ pub struct Document {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub relations: Option<Relations>,
+    pub relations: Option<Relations<Ancestor>>,
 }
 
 impl Document {
@@ -60,8 +61,8 @@ impl Document {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Relations {
-    pub ancestors: Vec<Relative>,
+pub struct Relations<Ancestor = Relative> {
+    pub ancestors: Vec<Ancestor>,
     pub children: Vec<Relative>,
     pub child_count: u64,
     pub descendant_count: u64,

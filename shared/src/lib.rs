@@ -17,9 +17,10 @@ pub mod trail;
 
 use std::sync::Arc;
 
-/// Seeded alike in every process, so that a simulation's seed also fixes iteration order.
-pub type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
-pub type Set<T> = std::collections::HashSet<T, foldhash::fast::FixedState>;
+/// These iterate in the order of insertion. So a pass over one reads the others' memory in order too,
+/// and a simulation's seed fixes that order.
+pub type Map<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+pub type Set<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
 /// The outside world as every stage sees it.
 #[derive(Clone)]
@@ -32,4 +33,20 @@ pub struct Services {
 /// Sixteen random hexadecimal digits.
 pub fn random_name() -> String {
     format!("{:016x}", fastrand::u64(..))
+}
+
+/// Sorts as the key does, as far as it goes, and spares most comparisons a visit to the heap.
+fn leading_bytes(key: &[u8]) -> u128 {
+    let (mut leading, length) = ([0; 16], key.len().min(16));
+    leading[..length].copy_from_slice(&key[..length]);
+    u128::from_be_bytes(leading)
+}
+
+/// Sorts names, and drops the repeats.
+pub fn sort_distinct<T: AsRef<str>>(names: &mut Vec<T>) {
+    let mut keyed: Vec<(u128, T)> =
+        names.drain(..).map(|name| (leading_bytes(name.as_ref().as_bytes()), name)).collect();
+    keyed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.as_ref().cmp(b.1.as_ref())));
+    keyed.dedup_by(|a, b| a.0 == b.0 && a.1.as_ref() == b.1.as_ref());
+    names.extend(keyed.into_iter().map(|(_, name)| name));
 }

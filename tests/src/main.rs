@@ -11,7 +11,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "lab")]
 enum Command {
-    /// Print a catalogue as JSON Lines
+    /// Print a catalogue
     Generate {
         #[arg(long, default_value_t = 324_000)]
         records: u64,

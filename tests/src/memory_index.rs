@@ -106,6 +106,10 @@ impl Index for MemoryIndex {
         Ok(self.hits(generation)?.len() as u64)
     }
 
+    async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>> {
+        Ok(self.hits(Some(generation))?.into_iter().take(most).map(|hit| hit.id).collect())
+    }
+
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
         stream::iter([self.hits(generation)]).boxed()
     }

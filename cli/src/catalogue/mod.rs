@@ -26,8 +26,8 @@ use folder::Folder;
 pub use folder::{draft_of, persist, read_if_there, write_atomically};
 pub use opening::{Access, Location, remote_index};
 pub use stack::Stack;
-pub use workers::UNHURRIED;
 use workers::{MemoryPost, SNAPSHOT_LIFETIME, Workers};
+pub use workers::{READER_CACHE_BYTES, UNHURRIED};
 
 use crate::terminal::{counted, progress};
 

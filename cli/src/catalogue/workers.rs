@@ -1,7 +1,6 @@
 //! The stages after the loader, run in this process over queues in memory.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,22 +17,23 @@ use fonds_shared::index::Index;
 use fonds_shared::messaging::Post;
 use fonds_shared::metrics::Metrics;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage, catch_panic, handle_isolating};
-use fonds_shared::state::State;
+use fonds_shared::state::{Depth, State};
 use fonds_shared::store::Store;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OwnedMutexGuard, mpsc, watch};
 use tokio::task::JoinSet;
 
 /// No deadline applies here.
 pub const UNHURRIED: Duration = Duration::from_secs(365 * 86_400);
 /// Long enough for a reader in another process to finish.
 pub const SNAPSHOT_LIFETIME: Duration = Duration::from_secs(900);
-const MATCHER_BATCH: usize = 10;
-const FIRST_MATCHER_BATCH: usize = 4;
-const MATCHER_CACHE_BYTES: usize = 900 << 20;
-const READER_CACHE_BYTES: usize = 600 << 20;
+/// The matcher waits for this many parts, and takes twice as many if it is behind.
+const MATCHER_BATCH: usize = 4;
+/// Enough to keep the index busy while the embedder reads its next job.
+const WAITING_BULKS: usize = 6;
+const MATCHER_CACHE_BYTES: usize = 800 << 20;
+pub const READER_CACHE_BYTES: usize = 360 << 20;
 
 type OneHousekeeper = Arc<tokio::sync::Mutex<Housekeeper>>;
-type Opened = (Vec<Bytes>, Result<Vec<fonds_matcher::Message>>);
 type Inbox = Arc<tokio::sync::Mutex<mpsc::Receiver<Vec<Bytes>>>>;
 
 #[derive(Default)]
@@ -46,9 +46,8 @@ struct Activity {
 pub struct MemoryPost {
     senders: BTreeMap<Stage, mpsc::Sender<Vec<Bytes>>>,
     inboxes: BTreeMap<Stage, Inbox>,
-    /// What waits for a full batch, or for `drain`.
-    waiting: Mutex<BTreeMap<Stage, Vec<Bytes>>>,
-    begun: AtomicBool,
+    /// The matcher's messages that wait for a full batch, or for `drain`.
+    waiting: Mutex<Vec<Bytes>>,
     activity: watch::Sender<Activity>,
 }
 
@@ -57,11 +56,11 @@ impl Default for MemoryPost {
         let (mut senders, mut inboxes) = (BTreeMap::new(), BTreeMap::new());
         for stage in Stage::ALL {
             // A stage that sends to itself must never find its own queue full.
-            let (sender, receiver) = mpsc::channel(if stage == Stage::Ingestor { 2 } else { 1 << 20 });
+            let (sender, receiver) = mpsc::channel(if stage == Stage::Ingestor { WAITING_BULKS } else { 1 << 20 });
             senders.insert(stage, sender);
             inboxes.insert(stage, Arc::new(receiver.into()));
         }
-        Self { senders, inboxes, waiting: Mutex::default(), begun: false.into(), activity: watch::Sender::default() }
+        Self { senders, inboxes, waiting: Mutex::default(), activity: watch::Sender::default() }
     }
 }
 
@@ -75,9 +74,16 @@ impl MemoryPost {
         self.activity.borrow().failure.clone().map_or(Ok(()), |failure| Err(anyhow!(failure)))
     }
 
-    fn take_waiting(&self, stage: Stage, at_least: usize) -> Option<Vec<Bytes>> {
-        let mut waiting = self.waiting.lock().expect("no holder panics");
-        waiting.get_mut(&stage).filter(|messages| messages.len() >= at_least).map(std::mem::take)
+    /// Gives the matcher what waits, if there is enough. Returns whether there was.
+    async fn release(&self, at_least: usize) -> Result<bool> {
+        let batch = {
+            let mut waiting = self.waiting.lock().expect("no holder panics");
+            if waiting.len() < at_least {
+                return Ok(false);
+            }
+            std::mem::take(&mut *waiting)
+        };
+        self.enqueue(Stage::Matcher, batch).await.map(|()| true)
     }
 }
 
@@ -86,16 +92,11 @@ impl Post for MemoryPost {
     async fn deliver(&self, to: Stage, messages: Vec<Bytes>) -> Result<()> {
         self.check()?;
         for message in messages {
-            if !to.is_fifo() {
+            if to == Stage::Matcher {
+                self.waiting.lock().expect("no holder panics").push(message);
+                self.release(MATCHER_BATCH).await?;
+            } else {
                 self.enqueue(to, vec![message]).await?;
-                continue;
-            }
-            self.waiting.lock().expect("no holder panics").entry(to).or_default().push(message);
-            // The first is small, so that the matcher starts while the loader reads on.
-            let size = if self.begun.load(Relaxed) { MATCHER_BATCH } else { FIRST_MATCHER_BATCH };
-            if let Some(batch) = self.take_waiting(Stage::Matcher, size) {
-                self.begun.store(true, Relaxed);
-                self.enqueue(Stage::Matcher, batch).await?;
             }
         }
         Ok(())
@@ -117,79 +118,52 @@ struct Crew {
     metrics: Arc<Metrics>,
 }
 
+/// Messages off a queue. The next worker gets none until these are decoded, so they keep their order.
+struct Taken {
+    messages: Vec<Bytes>,
+    turn: OwnedMutexGuard<mpsc::Receiver<Vec<Bytes>>>,
+}
+
 impl Crew {
-    async fn open<H: Handler>(handler: &H, batch: Vec<Bytes>) -> Result<Vec<H::Message>> {
-        futures::future::try_join_all(batch.into_iter().map(|body| handler.open(Incoming { body, first_sent: 0 })))
-            .await
+    /// Does a stage's work, on up to `most` batches at a time. After one failure nothing more is
+    /// done: the outbox keeps it all for the next command.
+    async fn serve<F: Future<Output = Result<()>>>(&self, stage: Stage, most: usize, work: impl Fn(Taken) -> F) {
+        loop {
+            let (mut turn, mut batches) = (self.post.inboxes[&stage].clone().lock_owned().await, Vec::new());
+            let count = turn.recv_many(&mut batches, most).await;
+            let taken = Taken { messages: batches.into_iter().flatten().collect(), turn };
+            let outcome = if self.post.check().is_ok() {
+                catch_panic(work(taken)).await.unwrap_or_else(|panic| Err(anyhow!(panic)))
+            } else {
+                Ok(())
+            };
+            self.post.activity.send_modify(|activity| {
+                activity.batches -= count;
+                activity.failure = activity.failure.take().or(outcome.err().map(|error| format!("{error:#}")));
+            });
+        }
     }
 
-    async fn run<H: Handler>(&self, handler: &H, opening: impl Future<Output = Result<Vec<H::Message>>>) -> Result<()> {
+    async fn run<H: Handler>(&self, handler: &H, Taken { messages, turn }: Taken) -> Result<()> {
         let (started, invocation) = (std::time::Instant::now(), Invocation::new(UNHURRIED, self.metrics.clone()));
-        handle_isolating(handler, opening.await?, &invocation).await?;
+        let opening = messages.into_iter().map(|body| handler.open(Incoming { body, first_sent: 0 }));
+        let messages = futures::future::try_join_all(opening).await?;
+        drop(turn);
+        handle_isolating(handler, messages, &invocation).await?;
         invocation.trail.write(&self.store).await;
         tracing::debug!(stage = %H::STAGE, seconds = started.elapsed().as_secs_f32(), "handled a batch");
         Ok(())
     }
 
-    async fn next(&self, stage: Stage) -> Option<Vec<Bytes>> {
-        self.post.inboxes[&stage].lock().await.recv().await
-    }
-
-    /// After one failure nothing more is done: the outbox keeps it all for the next command.
-    async fn attempt(&self, work: impl Future<Output = Result<()>>) {
-        let outcome = if self.post.check().is_ok() {
-            catch_panic(work).await.unwrap_or_else(|panic| Err(anyhow!(panic)))
-        } else {
-            Ok(())
-        };
-        self.post.activity.send_modify(|activity| {
-            activity.batches -= 1;
-            activity.failure = activity.failure.take().or(outcome.err().map(|error| format!("{error:#}")));
-        });
-    }
-
-    async fn work<H: Handler>(self, handler: H) {
-        while let Some(batch) = self.next(H::STAGE).await {
-            self.attempt(self.run(&handler, Self::open(&handler, batch))).await;
-        }
-    }
-
-    /// Reads and decodes the matcher's next batch while it commits the last.
-    async fn open_ahead(self, matcher: Arc<Matcher>, opened: mpsc::Sender<Opened>) {
-        while let (Ok(place), Some(batch)) = (opened.reserve().await, self.next(Stage::Matcher).await) {
-            let messages =
-                catch_panic(Self::open(&*matcher, batch.clone())).await.unwrap_or_else(|panic| Err(anyhow!(panic)));
-            place.send((batch, messages));
-        }
-    }
-
-    /// If the matcher has outrun compaction, it waits for the housekeeper and tries again.
-    async fn work_on_state(
-        self,
-        matcher: Arc<Matcher>,
-        housekeeper: OneHousekeeper,
-        mut opened: mpsc::Receiver<Opened>,
-    ) {
-        while let Some((batch, messages)) = opened.recv().await {
-            let turn = async {
-                match (self.run(&*matcher, async { messages }).await, self.post.take_waiting(Stage::Housekeeper, 1)) {
-                    (outcome, None) => outcome,
-                    (Ok(()), Some(call)) => self.post.enqueue(Stage::Housekeeper, call).await,
-                    (Err(_), Some(_)) => {
-                        housekeeper.lock().await.compact(false).await?;
-                        self.run(&*matcher, Self::open(&*matcher, batch)).await
-                    }
-                }
-            };
-            self.attempt(turn).await;
-        }
+    async fn work<H: Handler>(self, handler: Arc<H>) {
+        let most = if H::STAGE == Stage::Matcher { 2 } else { 1 };
+        self.serve(H::STAGE, most, |taken| self.run(&*handler, taken)).await;
     }
 
     /// It only compacts: its other chores wait for the end of the command.
     async fn keep_house(self, housekeeper: OneHousekeeper) {
-        while self.next(Stage::Housekeeper).await.is_some() {
-            self.attempt(async { housekeeper.lock().await.compact(false).await }).await;
-        }
+        let compact = |_| async { housekeeper.lock().await.compact(Depth::Recent).await };
+        self.serve(Stage::Housekeeper, usize::MAX, compact).await;
     }
 }
 
@@ -223,35 +197,28 @@ impl Workers {
         let crew = Crew { post: post.clone(), store: services.store.clone(), metrics };
 
         let mut tasks = JoinSet::new();
-        let (opener, opened) = mpsc::channel(1);
-        tasks.spawn(crew.clone().open_ahead(matcher.clone(), opener));
-        tasks.spawn(crew.clone().work_on_state(matcher.clone(), housekeeper.clone(), opened));
+        // One works a commit out while the other makes the last durable.
+        for _ in 0..2 {
+            tasks.spawn(crew.clone().work(matcher.clone()));
+        }
         tasks.spawn(crew.clone().keep_house(housekeeper.clone()));
-        tasks.spawn(crew.clone().work(Batcher::over(state.clone(), services.clone(), READER_CACHE_BYTES)));
+        tasks.spawn(crew.clone().work(Batcher::over(state.clone(), services.clone(), READER_CACHE_BYTES).into()));
         for _ in 0..(crate::cores() / 4).clamp(1, 3) {
-            tasks.spawn(crew.clone().work(Embedder::over(state.clone(), services.clone(), READER_CACHE_BYTES)));
+            tasks.spawn(crew.clone().work(Embedder::over(state.clone(), services.clone(), READER_CACHE_BYTES).into()));
         }
         for _ in 0..2 {
-            tasks.spawn(crew.clone().work(Ingestor::new(services.clone(), index.clone(), None)));
+            tasks.spawn(crew.clone().work(Ingestor::new(services.clone(), index.clone(), None).into()));
         }
         Self { post, matcher, housekeeper, _tasks: tasks }
     }
 
     /// Returns when nothing is left in any queue.
     pub async fn drain(&self) -> Result<()> {
+        self.post.release(1).await?;
         loop {
-            let batch = self.post.take_waiting(Stage::Matcher, 1);
-            let sent = batch.is_some();
-            if let Some(batch) = batch {
-                self.post.enqueue(Stage::Matcher, batch).await?;
-            }
-            let busy = self.post.activity.borrow().batches > 0;
             self.post.activity.subscribe().wait_for(|activity| activity.batches == 0).await?;
             self.post.check()?;
-            if !sent
-                && !busy
-                && self.post.waiting.lock().expect("no holder panics").get(&Stage::Matcher).is_none_or(Vec::is_empty)
-            {
+            if !self.post.release(1).await? {
                 return Ok(());
             }
         }

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use fonds_rules::record::Arrival;
 use fonds_shared::messaging::{Ruling, Subject, Verdict};
-use fonds_shared::state::{Entry, Node, Rows, Snapshot};
+use fonds_shared::state::{Entry, Node, Rows};
 use serde::Serialize;
 
-use super::explain::{explain, resolve, route};
+use super::explain::{Explanation, explain, resolve, route};
 use super::{Common, dry_run, status};
 use crate::catalogue::{Access, Catalogue};
 use crate::say;
@@ -102,12 +102,10 @@ async fn in_force(rows: &Rows, subject: &Subject) -> Result<bool> {
     Ok(rows.row::<Option<Ruling>>(&subject.key()).await?.is_some_and(|ruling| ruling.verdict != Verdict::Lifted))
 }
 
-/// The work that holds a name, and how many public works it makes with those beneath it.
-async fn public_extent(snapshot: &Snapshot, name: &str) -> Result<u64> {
-    let Some(work) = explain(snapshot, name).await?.filter(|found| found.public).and_then(|found| found.work) else {
-        return Ok(0);
-    };
-    Ok(1 + snapshot.rows.row::<Option<Node>>(&work).await?.map_or(0, |node| node.descendant_count))
+/// How many public works a name's work makes with those beneath it.
+async fn public_extent(rows: &Rows, found: &Explanation) -> Result<u64> {
+    let Some(work) = found.work.as_ref().filter(|_| found.public) else { return Ok(0) };
+    Ok(1 + rows.row::<Option<Node>>(work).await?.map_or(0, |node| node.descendant_count))
 }
 
 impl Options {
@@ -129,6 +127,7 @@ impl Options {
         let mut outcome = Outcome { documents_written: fed.documents_written, ..Outcome::default() };
         let id = subject.names()[0];
         let found = explain(&after, id).await?.unwrap_or_default();
+        let former = explain(&before, id).await?.unwrap_or_default();
         let is_record = after.rows.row::<Entry>(id).await?.record.is_some();
         let note = match (&subject, verdict) {
             (Subject::Pair(a, b), _) => {
@@ -154,7 +153,7 @@ impl Options {
             }
             _ if found.work.is_none() => format!("{id} now counts as deleted."),
             _ => {
-                outcome.works_hidden = public_extent(&before, id).await?;
+                outcome.works_hidden = public_extent(&before.rows, &former).await?;
                 match outcome.works_hidden {
                     0 => format!("{id} is blocked. It was not public before."),
                     hidden => format!(
@@ -167,7 +166,7 @@ impl Options {
             }
         };
         outcome.notes.push(note);
-        let was_hidden = explain(&before, id).await?.is_some_and(|found| found.work.is_some() && !found.public);
+        let was_hidden = former.work.is_some() && !former.public;
         if was_hidden && verdict == Verdict::Blocked && !matches!(subject, Subject::Work(_)) {
             outcome.notes.push(format!("{id} was part of a suppressed work. What was hidden only through it is now public; `fonds unblock` undoes this."));
         }

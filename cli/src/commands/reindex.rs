@@ -5,14 +5,11 @@ use fonds_shared::index::{Generation, Standing};
 use fonds_shared::messaging::Order;
 use serde_json::json;
 
-use super::{Common, status, verify};
+use super::{Common, verify};
 use crate::catalogue::{Access, Catalogue};
 use crate::embedded_index::Damaged;
 use crate::say;
 use crate::terminal::{counted, print_json};
-
-/// About how many documents are compared before the switch, unless all are asked for.
-const SAMPLE: u64 = 500;
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -90,12 +87,12 @@ impl Reindex {
     }
 
     async fn verify(&self, catalogue: &Catalogue, generation: &Generation) -> Result<u64> {
-        let records = status::record_count(&catalogue.snapshot().await?.rows).await?;
-        let stride = if self.verify_all { 1 } else { (records / SAMPLE).max(1) };
-        let mut findings = verify::compare(catalogue, Some(generation), stride).await?;
-        if stride > 1 && !findings.wrong().is_empty() {
-            findings = verify::compare(catalogue, Some(generation), 1).await?;
+        if !self.verify_all
+            && let Some(checked) = verify::spot_check(catalogue, generation).await?
+        {
+            return Ok(checked);
         }
+        let findings = verify::compare(catalogue, Some(generation)).await?;
         if !findings.wrong().is_empty() {
             let wrong = verify::repair(catalogue, Some(generation), &findings).await?;
             // A document that is refused in any index must not stand in the way of having one.

@@ -17,12 +17,12 @@ use serde::Serialize;
 
 use super::input::{self, Files};
 use super::{Common, convert, status};
-use crate::catalogue::{Access, Catalogue};
+use crate::catalogue::{Access, Catalogue, READER_CACHE_BYTES};
 use crate::say;
 use crate::terminal::{counted, print_json, progress};
 
 const CHUNK: usize = 20_000;
-const CACHE_BYTES: usize = 600 << 20;
+const SAMPLE: usize = 500;
 const MOST_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
@@ -85,7 +85,7 @@ impl Findings {
 }
 
 pub fn builder(snapshot: Snapshot) -> Builder {
-    Builder::new(snapshot, CACHE_BYTES)
+    Builder::new(snapshot, READER_CACHE_BYTES)
 }
 
 /// The documents of sorted, distinct ids.
@@ -103,27 +103,39 @@ pub fn is_same(built: &Built, json: &str) -> bool {
             .is_ok_and(|built| comparable(json).is_ok_and(|held| held == built))
 }
 
-/// Compares every `stride`th document of the index with the state, and their numbers.
-pub async fn compare(catalogue: &Catalogue, generation: Option<&Generation>, stride: u64) -> Result<Findings> {
+/// Compares the number of documents with the state's, and a sample of them. Returns the size of the
+/// sample, or None if anything differs.
+pub async fn spot_check(catalogue: &Catalogue, generation: &Generation) -> Result<Option<u64>> {
+    catalogue.refresh().await?;
+    let snapshot = catalogue.snapshot().await?;
+    if catalogue.index.count(Some(generation)).await? != status::record_count(&snapshot.rows).await? {
+        return Ok(None);
+    }
+    let (mut ids, mut findings) = (catalogue.index.sample(generation, SAMPLE).await?, Findings::default());
+    ids.sort_unstable();
+    findings.compare(catalogue, Some(generation), &mut builder(snapshot), &ids).await?;
+    Ok(findings.wrong().is_empty().then_some(ids.len() as u64))
+}
+
+/// Compares every document of the index with the state.
+pub async fn compare(catalogue: &Catalogue, generation: Option<&Generation>) -> Result<Findings> {
     catalogue.refresh().await?;
     let snapshot = catalogue.snapshot().await?;
     let (rows, records) = (snapshot.rows.clone(), status::record_count(&snapshot.rows).await?);
     let documents = catalogue.index.count(generation).await?;
-    let stride = if documents == records { stride } else { 1 };
     let bar = progress("Verifying", Some(records));
     let (mut findings, mut builder) = (Findings::default(), builder(snapshot));
 
-    let (mut scan, mut ids, mut seen) = (rows.scan(&[Entry::TABLE], &[]).await?, Vec::new(), 0_u64);
+    let (mut scan, mut ids) = (rows.scan(&[Entry::TABLE], &[]).await?, Vec::new());
     loop {
         let row = scan.next().await?;
         if let Some((key, _)) = row.as_ref().filter(|(_, value)| Entry::is_record(value)) {
-            ids.extend(seen.is_multiple_of(stride).then(|| String::from_utf8_lossy(&key[1..]).into_owned()));
-            seen += 1;
+            ids.push(String::from_utf8_lossy(&key[1..]).into_owned());
         }
         if ids.len() == CHUNK || row.is_none() {
             findings.checked += ids.len() as u64;
             findings.compare(catalogue, generation, &mut builder, &std::mem::take(&mut ids)).await?;
-            bar.set_position(seen);
+            bar.set_position(findings.checked);
         }
         if row.is_none() {
             break;
@@ -194,7 +206,7 @@ impl Verify {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let inputs = (!self.files.paths.is_empty()).then(|| self.files.find(&common.location.data)).transpose()?;
         let catalogue = common.open(if self.repair { Access::Change } else { Access::Read }).await?;
-        let mut findings = compare(&catalogue, None, 1).await?;
+        let mut findings = compare(&catalogue, None).await?;
         if let Some(inputs) = inputs {
             let (rows, mut records) = (catalogue.snapshot().await?.rows, Vec::new());
             let readers = common.location.configuration().await?.readers;

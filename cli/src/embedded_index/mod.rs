@@ -213,6 +213,15 @@ impl Index for EmbeddedIndex {
         Ok(self.searcher(generation).await?.0.num_docs())
     }
 
+    async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>> {
+        let (searcher, fields) = self.searcher(Some(generation)).await?;
+        let segments = searcher.segment_readers().iter().zip(0..);
+        let all = segments
+            .flat_map(|(segment, ordinal)| segment.doc_ids_alive().map(move |doc| DocAddress::new(ordinal, doc)));
+        let picked = all.step_by((searcher.num_docs() as usize / most).max(1)).take(most);
+        picked.map(|address| Ok(fields.hit(&searcher, address)?.id)).collect()
+    }
+
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
         let pages = async move {
             let (searcher, fields) = self.searcher(generation).await?;

@@ -9,7 +9,7 @@ use fonds_rules::time::{DAY, Micros};
 use fonds_shared::Services;
 use fonds_shared::messaging::Request;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::State;
+use fonds_shared::state::{Depth, State};
 use fonds_shared::store::{self, folder};
 use fonds_shared::trail;
 use futures::{StreamExt, TryStreamExt};
@@ -59,8 +59,8 @@ impl Housekeeper {
         Self { state: State::new(&services, settings.snapshot_lifetime), services, settings }
     }
 
-    pub async fn compact(&self, fully: bool) -> Result<()> {
-        self.state.compact(fully, Duration::from_millis(if self.settings.on_disk { 10 } else { 250 })).await
+    pub async fn compact(&self, depth: Depth) -> Result<()> {
+        self.state.compact(depth, Duration::from_millis(if self.settings.on_disk { 10 } else { 250 })).await
     }
 
     /// Does what is due or, if `thoroughly`, everything. Returns whether the state was rewritten whole.
@@ -74,7 +74,7 @@ impl Housekeeper {
         let erasing = thoroughly || now - chores.erased >= self.settings.erasure_days * DAY;
         if let Some(uncompacted) = self.state.uncompacted().await? {
             if erasing || uncompacted >= self.settings.compact_from {
-                self.compact(erasing).await?;
+                self.compact(if erasing { Depth::Full } else { Depth::Due }).await?;
             }
             self.state.collect(self.settings.on_disk).await?;
         }

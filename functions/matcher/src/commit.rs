@@ -7,15 +7,15 @@ use bytes::Bytes;
 use fonds_rules::config::MergeConfig;
 use fonds_rules::record::{Record, Status};
 use fonds_rules::time::{DAY, Micros};
-use fonds_shared::Map;
 use fonds_shared::index::Generation;
 use fonds_shared::messaging::{Changed, Order, Part, Sequence, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::receipts::Ticket;
 use fonds_shared::rejects::Reject;
 use fonds_shared::stage::Invocation;
-use fonds_shared::state::{Batch, Dispatch, Floor, HELD, Load, Meta, Row, Rows, Sweep, key_of};
+use fonds_shared::state::{Batch, Dispatch, Entry, Floor, HELD, Load, Meta, Row, Rows, Sweep};
 use fonds_shared::trail::{Events, Step};
+use fonds_shared::{Map, Set};
 
 use crate::round::Round;
 use crate::tables::Tables;
@@ -45,6 +45,59 @@ pub struct Outcome {
     pub held: Map<String, Bytes>,
     pub rejects: BTreeMap<String, Vec<Reject>>,
     pub report: Report,
+}
+
+/// How much of some parts is applied. What takes something out of public view does not wait for
+/// the rest of its load.
+#[derive(Clone, Copy)]
+enum Share<'a> {
+    All,
+    /// These records, and the operator's decisions.
+    Urgent(&'a Set<&'a str>),
+    /// All but these records and those decisions.
+    Rest(&'a Set<&'a str>),
+}
+
+impl Share<'_> {
+    fn has(self, id: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Urgent(withdrawn) => withdrawn.contains(id),
+            Self::Rest(withdrawn) => !withdrawn.contains(id),
+        }
+    }
+
+    fn has_decisions(self) -> bool {
+        !matches!(self, Self::Rest(_))
+    }
+}
+
+fn records_of<'p>(parts: &[&'p Part]) -> impl Iterator<Item = &'p Record> {
+    parts.iter().flat_map(|part| &part.records)
+}
+
+/// Takes a share of a part into a round. Returns its ids, by what became of them.
+async fn admit(
+    round: &mut Round<'_>,
+    part: &Part,
+    share: Share<'_>,
+    rejects: &mut BTreeMap<String, Vec<Reject>>,
+) -> Result<BTreeMap<Step, Vec<String>>> {
+    let mut steps: BTreeMap<Step, Vec<String>> = BTreeMap::new();
+    for record in part.records.iter().filter(|record| share.has(&record.id)) {
+        let step = round.admit(record)?;
+        if step == Step::Rejected {
+            let cause = "missing, while the stored record has one, so this would be ignored; give it a higher version";
+            let reject = Reject::of_record(record, Some("version"), cause.to_owned());
+            rejects.entry(part.load.clone()).or_default().push(reject);
+        }
+        steps.entry(step).or_default().push(record.id.clone());
+    }
+    round.see(part.sightings.iter().filter(|(id, _)| share.has(id)).collect()).await?;
+    if share.has_decisions() {
+        round.rule(&part.rulings).await?;
+    }
+    Ok(steps)
 }
 
 /// What became of each record, by load.
@@ -113,7 +166,7 @@ impl<'a> Commit<'a> {
                 Some(load) => self.apply_load(load, parts).await?,
                 None => {
                     let parts: Vec<&Part> = parts.into_iter().map(|(part, _)| part).collect();
-                    let changed = self.apply_parts(&parts, &|_| true, true).await?;
+                    let changed = self.apply_parts(&parts, Share::All).await?;
                     self.release_now(None, changed);
                 }
             }
@@ -143,25 +196,14 @@ impl<'a> Commit<'a> {
         let all_in = load.has_all_parts();
         self.meta.open_loads.insert(name.to_owned());
 
-        let mut withdrawn = fonds_shared::Set::default();
-        if !all_in {
-            // What takes something out of public view does not wait for the rest of its load.
-            let hiding = || {
-                parts
-                    .iter()
-                    .flat_map(|part| &part.records)
-                    .filter(|record| matches!(record.head.status, Status::Suppressed | Status::Deleted))
-            };
-            let ids: Vec<&str> = parts.iter().flat_map(|part| &part.records).map(|record| record.id.as_str()).collect();
-            self.tables.entries.load(self.rows, ids).await?;
-            let counts_as = |record: &Record| self.tables.entries.get(&record.id).status().unwrap_or(Status::Deleted);
-            withdrawn.extend(
-                hiding().filter(|record| counts_as(record) != record.head.status).map(|record| record.id.as_str()),
-            );
-            let changed = self.apply_parts(&parts, &|record| withdrawn.contains(record.id.as_str()), true).await?;
+        let changed = if all_in {
+            self.apply_parts(&parts, Share::All).await?
+        } else {
+            let withdrawn = self.withdrawals(&parts).await?;
+            let changed = self.apply_parts(&parts, Share::Urgent(&withdrawn)).await?;
             self.release_now(Some(name), changed);
-        }
-        let changed = self.apply_parts(&parts, &|record| !withdrawn.contains(record.id.as_str()), all_in).await?;
+            self.apply_parts(&parts, Share::Rest(&withdrawn)).await?
+        };
         self.hold(name, changed);
         if all_in {
             self.close_sets(name).await?;
@@ -170,38 +212,31 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    /// One round over the chosen records and, if `with_the_rest`, all else that the parts carry.
-    async fn apply_parts(
-        &mut self,
-        parts: &[&Part],
-        chosen: &(dyn Fn(&Record) -> bool + Sync),
-        with_the_rest: bool,
-    ) -> Result<Changed> {
-        let records: Vec<Vec<&Record>> =
-            parts.iter().map(|part| part.records.iter().filter(|record| chosen(record)).collect()).collect();
+    /// The ids that these parts take out of public view.
+    async fn withdrawals<'p>(&mut self, parts: &[&'p Part]) -> Result<Set<&'p str>> {
+        let mut withdrawn = Set::default();
+        self.fetch_entries(parts).await?;
+        for record in
+            records_of(parts).filter(|record| matches!(record.head.status, Status::Suppressed | Status::Deleted))
+        {
+            if self.tables.entries.peek(&record.id, Entry::status)?.unwrap_or(Status::Deleted) != record.head.status {
+                withdrawn.insert(record.id.as_str());
+            }
+        }
+        Ok(withdrawn)
+    }
+
+    async fn fetch_entries(&mut self, parts: &[&Part]) -> Result<()> {
+        self.tables.entries.fetch(self.rows, records_of(parts).map(|record| record.id.as_str()).collect()).await
+    }
+
+    /// One round, over a share of these parts.
+    async fn apply_parts(&mut self, parts: &[&Part], share: Share<'_>) -> Result<Changed> {
+        self.fetch_entries(parts).await?;
         let mut round = Round::new(self.rows, self.tables, &self.meta.config);
-        round.prefetch(records.iter().flatten().map(|record| record.id.as_str()).collect()).await?;
         let mut outcomes = Vec::new();
-        for (part, records) in parts.iter().zip(records) {
-            let mut steps: BTreeMap<Step, Vec<String>> = BTreeMap::new();
-            for record in records {
-                let step = round.admit(record);
-                if step == Step::Rejected {
-                    let cause =
-                        "missing, while the stored record has one, so this would be ignored; give it a higher version";
-                    self.rejects.entry(part.load.clone()).or_default().push(Reject::of_record(
-                        record,
-                        Some("version"),
-                        cause.to_owned(),
-                    ));
-                }
-                steps.entry(step).or_default().push(record.id.clone());
-            }
-            round.see(&part.sightings).await?;
-            if with_the_rest {
-                round.rule(&part.rulings).await?;
-            }
-            outcomes.push((part, steps));
+        for part in parts {
+            outcomes.push((part, admit(&mut round, part, share, &mut self.rejects).await?));
         }
         let (mut changed, warnings) = round.finish().await?;
         if let Some(part) = parts.first().filter(|_| !warnings.is_empty()) {
@@ -214,7 +249,7 @@ impl<'a> Commit<'a> {
                 }
                 self.report.0.push((part.load.clone(), step, ids));
             }
-            for order in part.orders.iter().filter(|_| with_the_rest) {
+            for order in part.orders.iter().filter(|_| share.has_decisions()) {
                 self.obey(order, &mut changed);
             }
         }
@@ -277,7 +312,7 @@ impl<'a> Commit<'a> {
 
     fn keep(&mut self, changed: &Changed) -> String {
         let name = format!("{}-{}", self.number, self.held.len());
-        self.held.insert(name.clone(), wire::encode(changed));
+        self.held.insert(name.clone(), self.tables.batch.set(&[&[HELD], name.as_bytes()], &wire::encode(changed)));
         name
     }
 
@@ -358,16 +393,15 @@ impl<'a> Commit<'a> {
     }
 
     pub fn finish(mut self, handed_on: u64) -> Outcome {
-        let mut batch = Batch::default();
-        self.tables.flush(&mut batch, &mut self.meta);
+        let mut batch = self.tables.flush(&mut self.meta);
         let changed = !batch.is_empty() || self.meta != self.before;
         if changed {
-            for dispatch in self.meta.outbox.extract_if(.., |dispatch| dispatch.commit <= handed_on) {
-                dispatch.held.iter().for_each(|name| batch.set(key_of(HELD, name), Bytes::new()));
+            let done = self.meta.outbox.extract_if(.., |dispatch| dispatch.commit <= handed_on);
+            for name in done.flat_map(|dispatch| dispatch.held) {
+                batch.set(&[&[HELD], name.as_bytes()], &[]);
             }
-            self.held.iter().for_each(|(name, list)| batch.set(key_of(HELD, name), list.clone()));
             self.meta.number = self.number;
-            batch.set(Meta::KEY.to_vec(), serde_json::to_vec(&self.meta).expect("its maps have text keys"));
+            batch.set(&[Meta::KEY], &serde_json::to_vec(&self.meta).expect("its maps have text keys"));
         }
         Outcome {
             batch: changed.then_some(batch),

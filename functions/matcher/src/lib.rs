@@ -9,10 +9,10 @@ mod round;
 mod sweep;
 mod tables;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use fonds_rules::config::MergeConfig;
 use fonds_shared::Services;
@@ -20,10 +20,11 @@ use fonds_shared::messaging::{Part, Request, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::rejects::{self, Reject};
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::State;
+use fonds_shared::state::{Meta, State, Writer};
 use fonds_shared::store;
+use tokio::sync::Mutex;
 
-use commit::Commit;
+use commit::{Commit, Outcome};
 pub use outbox::{ensure_not_behind, handed_on, mark_handed_on};
 use tables::Tables;
 
@@ -65,10 +66,28 @@ pub enum Message {
     Tick,
 }
 
-/// What is kept between invocations. It holds only while no other writer has committed.
+/// The state as the last commit left it. It holds only while no other writer has committed.
 struct Memory {
     number: u64,
+    tables: Tables,
+    /// Alive while that commit is being made durable. The next may then be worked out on top of it.
+    writer: Weak<Writer>,
+}
+
+/// How far commits have got. A commit holds this from its write to its end.
+#[derive(Default)]
+struct Progress {
+    /// The last commit that this process knows to be durable.
+    durable: u64,
     handed_on: u64,
+    /// The last commit whose changes this process has handed on.
+    sent: u64,
+}
+
+/// What a commit starts from.
+struct Opened {
+    writer: Arc<Writer>,
+    stored: Meta,
     tables: Tables,
 }
 
@@ -76,9 +95,9 @@ pub struct Matcher {
     services: Services,
     settings: Settings,
     state: State,
+    /// Locked before `progress`.
     memory: Mutex<Option<Memory>>,
-    /// The last commit whose changes this process has handed on.
-    sent: Mutex<u64>,
+    progress: Mutex<Progress>,
 }
 
 impl Matcher {
@@ -87,17 +106,59 @@ impl Matcher {
     }
 
     pub fn over(state: State, services: Services, settings: Settings) -> Self {
-        Self { services, settings, state, memory: Mutex::default(), sent: Mutex::default() }
+        Self { services, settings, state, memory: Mutex::default(), progress: Mutex::default() }
     }
 
     /// Records that all that has been handed on is in the index.
     pub async fn settle(&self) -> Result<()> {
-        let sent = *self.sent.lock().expect("no holder panics");
+        let sent = self.progress.lock().await.sent;
         if sent > 0 { mark_handed_on(&self.services.store, sent).await } else { Ok(()) }
     }
 
     async fn wake(&self, stage: Stage) -> Result<()> {
         self.services.post.send(stage, &Request::Tick).await
+    }
+
+    /// If commits have outrun compaction, a function gives its batch back and the command waits.
+    async fn open_with_room(&self, mut remembered: Option<Memory>) -> Result<Opened> {
+        loop {
+            let opened = self.open_state(remembered).await?;
+            if !opened.writer.is_full() {
+                return Ok(opened);
+            }
+            self.wake(Stage::Housekeeper).await?;
+            ensure!(
+                self.settings.embedded,
+                "the state must be compacted before it takes more; the housekeeper has been woken"
+            );
+            remembered = Some(Memory { number: opened.stored.number, tables: opened.tables, writer: Weak::new() });
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    }
+
+    /// Follows a commit that is under way, or else becomes the writer. Keeps what is remembered if that still holds.
+    async fn open_state(&self, mut remembered: Option<Memory>) -> Result<Opened> {
+        if let Some(writer) = remembered.as_ref().and_then(|memory| memory.writer.upgrade())
+            && let Some(Memory { tables, .. }) = remembered.take()
+        {
+            return Ok(Opened { stored: writer.rows.meta().await?.unwrap_or_default(), writer, tables });
+        }
+        let store = &self.services.store;
+        let mut progress = self.progress.lock().await;
+        remembered.take_if(|memory| memory.number != progress.durable);
+        if remembered.is_none() {
+            progress.handed_on = handed_on(store).await?;
+        }
+        let writer = self.state.writer().await?;
+        let stored = writer.rows.meta().await?.unwrap_or_default();
+        ensure_not_behind(stored.number, progress.handed_on)?;
+        progress.durable = stored.number;
+        // Another writer may have committed, and handed on more, since this one last did.
+        if remembered.take_if(|memory| memory.number != stored.number).is_some() {
+            progress.handed_on = handed_on(store).await?.min(stored.number);
+        }
+        let tables = remembered.map_or_else(|| Tables::new(&stored, self.settings.cache_bytes), |memory| memory.tables);
+        Ok(Opened { writer: writer.into(), stored, tables })
     }
 }
 
@@ -113,66 +174,52 @@ impl Handler for Matcher {
         })
     }
 
+    /// Two calls may overlap: one works its commit out while the other's is made durable.
     async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
-        // Put back only after success: a failed commit leaves edits in it that never happened.
-        let remembered = self.memory.lock().expect("no holder panics").take();
-        let marked =
-            if let Some(memory) = &remembered { memory.handed_on } else { handed_on(&self.services.store).await? };
-        let writer = self.state.writer().await?;
-        if writer.is_full() {
-            self.wake(Stage::Housekeeper).await?;
-            bail!("the state must be compacted before it takes more; the housekeeper has been woken");
-        }
-        let stored = writer.rows.meta().await?.unwrap_or_default();
-        ensure_not_behind(stored.number, marked)?;
-        let mut memory = match remembered {
-            Some(memory) if memory.number == stored.number => memory,
-            other => {
-                // Another writer may have handed on more since this one last did.
-                let handed_on =
-                    if other.is_some() { handed_on(&self.services.store).await?.min(stored.number) } else { marked };
-                Memory { number: stored.number, handed_on, tables: Tables::new(&stored, self.settings.cache_bytes) }
-            }
-        };
-
-        let mut commit = Commit::begin(&writer.rows, &mut memory.tables, stored, self.services.clock.now());
+        let mut memory = self.memory.lock().await;
+        // Put back only once written: a failed commit leaves edits in it that never happened.
+        let Opened { writer, stored, mut tables } = self.open_with_room(memory.take()).await?;
+        let mut commit = Commit::begin(&writer.rows, &mut tables, stored, self.services.clock.now());
         commit.apply(messages, &self.settings).await?;
-        let outcome = commit.finish(memory.handed_on);
+
+        let mut progress = self.progress.lock().await;
+        let Outcome { batch, meta, held, rejects, report } = commit.finish(progress.handed_on);
         // Before the commit, since a repeated part is skipped.
-        for (load, rejects) in &outcome.rejects {
+        for (load, rejects) in &rejects {
             rejects::keep(&self.services.store, load, rejects).await?;
         }
-        let due = outcome.meta.outbox.iter().any(|dispatch| dispatch.commit > memory.handed_on);
-        let committed = outcome.batch.is_some();
-        match outcome.batch {
-            Some(batch) => writer.commit(batch).await?,
-            // An earlier writer may have died between its write and its snapshot.
-            None if due => writer.make_snapshot().await?,
-            None => {}
+        let committed = batch.is_some();
+        if let Some(batch) = batch {
+            writer.write(batch).await?;
         }
-        outcome.report.publish(invocation, self.services.clock.now(), outcome.meta.number);
-        memory.number = outcome.meta.number;
+        if self.settings.embedded && meta.open_loads.is_empty() {
+            tables = Tables::new(&meta, self.settings.cache_bytes);
+        }
+        *memory = Some(Memory { number: meta.number, tables, writer: Arc::downgrade(&writer) });
+        drop(memory);
 
-        if due {
-            outbox::hand_on(&self.services, &writer.rows, &outcome.meta, memory.handed_on, outcome.held).await?;
-            memory.handed_on = memory.number;
-            *self.sent.lock().expect("no holder panics") = memory.number;
-            if !self.settings.embedded {
-                self.settle().await?;
-            }
+        let due = meta.outbox.iter().any(|dispatch| dispatch.commit > progress.handed_on);
+        // With nothing written, an earlier writer may have died between its write and its snapshot.
+        if due || progress.durable != meta.number {
+            writer.make_snapshot().await?;
         }
-        if !outcome.meta.sweeps.is_empty() {
+        progress.durable = meta.number;
+        report.publish(invocation, self.services.clock.now(), meta.number);
+        if due {
+            outbox::hand_on(&self.services, &writer.rows, &meta, progress.handed_on, held).await?;
+            if !self.settings.embedded {
+                mark_handed_on(&self.services.store, meta.number).await?;
+            }
+            (progress.handed_on, progress.sent) = (meta.number, meta.number);
+        }
+        if !meta.sweeps.is_empty() {
             self.wake(Stage::Matcher).await?;
         }
         // During a load compaction is worth more, since every document is about to be read.
-        let threshold = self.settings.compact_after / if outcome.meta.open_loads.is_empty() { 1 } else { 2 };
+        let threshold = self.settings.compact_after / if meta.open_loads.is_empty() { 1 } else { 2 };
         if committed && writer.uncompacted().is_multiple_of(threshold) {
             self.wake(Stage::Housekeeper).await?;
         }
-        if self.settings.embedded && outcome.meta.open_loads.is_empty() {
-            memory.tables = Tables::new(&outcome.meta, self.settings.cache_bytes);
-        }
-        *self.memory.lock().expect("no holder panics") = Some(memory);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use fonds_shared::Map;
 use fonds_shared::messaging::Built;
 use fonds_shared::state::{BODIES, Belongs, Entry, GET_COST, Meta, Row, Snapshot, Work, key_of};
 
-use crate::relations::Hierarchy;
+use crate::relations::{Hierarchy, Place};
 
 /// Bounds on what is held at once.
 const MOST_IDS: usize = 20_000;
@@ -89,7 +89,7 @@ impl Builder {
         Ok(built)
     }
 
-    fn document(&mut self, id: &str, entry: &Entry, bodies: &Map<String, Bytes>) -> Result<Built> {
+    fn document(&self, id: &str, entry: &Entry, bodies: &Map<String, Bytes>) -> Result<Built> {
         let Some(record) = &entry.record else { return Ok(Built::removal(id)) };
         let Some((work, face)) = entry.work.as_ref().zip(entry.face()) else {
             return Ok(match (&entry.belongs, record.counts_as) {
@@ -98,20 +98,28 @@ impl Builder {
                 _ => Built::bare(id, DocumentStatus::Deleted),
             });
         };
-        if work.suppressed || (work.has_node && self.hierarchy.is_hidden(id)?) {
+        let place = match work {
+            Work { suppressed: true, .. } => None,
+            Work { has_node: true, .. } => self.hierarchy.place(id)?,
+            _ => Some(Place::default()),
+        };
+        let Some(Place { relations, among_siblings: place }) = place else {
             return Ok(Built::bare(id, DocumentStatus::Suppressed));
-        }
+        };
         let mut merged = work.others().to_vec();
         merged.sort_unstable();
         let document = Document {
+            id: id.to_owned(),
+            status: DocumentStatus::Visible,
             source: record.head.source.clone(),
             title: face.titles.first().cloned(),
             other_titles: face.titles.iter().skip(1).cloned().collect(),
             kind: face.kind.map(str::to_owned),
             path: face.path.map(str::to_owned),
             merged,
-            relations: if work.has_node { self.hierarchy.relations(id)? } else { None },
-            ..Document::bare(id, DocumentStatus::Visible)
+            relations,
+            redirect: None,
+            data: None,
         };
 
         let body = |id: &str| std::str::from_utf8(bodies.get(id).map_or(&[][..], |body| body));
@@ -124,7 +132,7 @@ impl Builder {
             &merged_data
         };
         // `data` is spliced in as the text that it is, without being parsed.
-        let mut json = Vec::with_capacity(data.len() + 256);
+        let mut json = Vec::with_capacity(data.len() + if work.has_node { 2048 } else { 256 });
         serde_json::to_writer(&mut json, &document)?;
         if !data.is_empty() {
             json.pop();
@@ -132,7 +140,6 @@ impl Builder {
             json.extend_from_slice(data.as_bytes());
             json.push(b'}');
         }
-        let place = if work.has_node { self.hierarchy.place(id)? } else { None };
         let data = json.len() - 1 - data.len()..json.len() - 1;
         Ok(Built { id: id.to_owned(), status: Some(DocumentStatus::Visible), json: json.into(), data, place })
     }

@@ -130,6 +130,8 @@ pub trait Index: Send + Sync {
     /// Those of the ids that it has.
     async fn get(&self, generation: Option<&Generation>, ids: &[String]) -> Result<Vec<Hit>>;
     async fn count(&self, generation: Option<&Generation>) -> Result<u64>;
+    /// The ids of up to `most` documents, from all over it.
+    async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>>;
     /// Every document, in pages, in no particular order.
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>>;
     async fn search(&self, query: &Query) -> Result<Hits>;

@@ -345,6 +345,12 @@ impl Index for RemoteIndex {
         reply["count"].as_u64().context("the index gave no count")
     }
 
+    async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>> {
+        let query = json!({"size": most, "query": {"function_score": {"random_score": {}}}, "_source": ["id"]});
+        let reply = self.read(&format!("{}/_search", self.named(Some(generation))), query).await?;
+        Ok(serde_json::from_slice::<Results>(&reply)?.into_hits()?.hits.into_iter().map(|hit| hit.id).collect())
+    }
+
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
         let first = (format!("{}/_search?scroll=10m", self.named(generation)), json!({"size": PAGE, "sort": ["_doc"]}));
         let pages = stream::try_unfold(first, move |(path, body)| async move {

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use slatedb::admin::Admin;
 use slatedb::config::{CheckpointOptions, CheckpointScope, CloseOptions, CompressionCodec, DbReaderOptions};
 use slatedb::db_cache::DbCache;
-use slatedb::db_cache::moka::{MokaCache, MokaCacheOptions};
 use slatedb::{BlockCachePolicy, CacheTarget, Db, DbReader, DbReaderMode, Settings, SstBlockSize, WriteBatch};
 use slatedb_common::clock::{SystemClock, SystemClockTicker};
 use tokio::time::Instant;
 
 use super::checksums::Checksums;
 use super::rows::Handle;
-use super::{Meta, Rows};
+use super::{Batch, Meta, Rows, block_cache};
 use crate::Services;
 use crate::clock::Clock;
 use crate::store::layer::Layered;
@@ -29,7 +27,8 @@ pub(super) const CODEC: Option<CompressionCodec> = Some(CompressionCodec::Lz4);
 pub(super) const RETRIES: Option<u32> = Some(0);
 const SNAPSHOT: &str = "snapshot";
 const MOST_UNCOMPACTED: usize = 64;
-const CACHE_BYTES: u64 = 96 << 20;
+/// SlateDB copies what it is given several times, which is cheap while that fits the processor's cache.
+const ROWS_AT_ONCE: usize = 1000;
 
 /// A handle on the state. Its clones share one block cache.
 #[derive(Clone)]
@@ -44,12 +43,11 @@ pub struct State {
 
 impl State {
     pub fn new(services: &Services, snapshot_lifetime: Duration) -> Self {
-        let cache = MokaCache::new_with_opts(MokaCacheOptions { max_capacity: CACHE_BYTES, ..Default::default() });
         let store = Arc::new(Layered(Checksums, services.store.clone()));
         Self {
             store,
             clock: Arc::new(SlateClock(services.clock.clone())),
-            cache: Arc::new(cache),
+            cache: block_cache::new(),
             snapshot_lifetime,
             base: None,
         }
@@ -91,6 +89,9 @@ impl State {
             wal_enabled: false,
             // Lambda freezes between invocations, so nothing may run in the background.
             flush_interval: None,
+            // Nor may any size set off a flush: a commit is atomic because it becomes one table.
+            l0_sst_size_bytes: usize::MAX - 1,
+            max_unflushed_bytes: usize::MAX,
             compactor_options: None,
             garbage_collector_options: None,
             manifest_poll_interval: Duration::from_secs(30),
@@ -151,28 +152,30 @@ impl Writer {
         self.db.manifest().l0().len()
     }
 
-    /// Whether a commit would have to wait for compaction.
+    /// Whether a commit might have to wait for compaction. It leaves room for one that is under way.
     pub fn is_full(&self) -> bool {
         self.uncompacted() >= MOST_UNCOMPACTED - 1
     }
 
-    /// Returns once the batch is durable and a snapshot holds it. A fenced writer fails here.
-    pub async fn commit(&self, mut batch: Batch) -> Result<()> {
-        // Its tree and its skip list both fill faster in key order.
-        batch.0.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut write = WriteBatch::new();
-        for (key, value) in batch.0 {
-            // Over a base, an empty value must stay to hide the one beneath.
-            if value.is_empty() && self.rows.base.is_none() {
-                write.delete(key)
-            } else {
-                write.put_bytes(key.into(), value)
+    /// Shows the batch to this writer's own reads. It is durable only after `make_snapshot`.
+    pub async fn write(&self, batch: Batch) -> Result<()> {
+        let mut rows = batch.sorted().peekable();
+        while rows.peek().is_some() {
+            let mut write = WriteBatch::new();
+            for (key, value) in rows.by_ref().take(ROWS_AT_ONCE) {
+                // Over a base, an empty value must stay to hide the one beneath.
+                if value.is_empty() && self.rows.base.is_none() {
+                    write.delete(key)
+                } else {
+                    write.put_bytes(key, value)
+                }
             }
+            self.db.write(write).await.context("cannot write to the state")?;
         }
-        self.db.write(write).await.context("cannot write to the state")?;
-        self.make_snapshot().await
+        Ok(())
     }
 
+    /// Returns once all that has been written is durable and a snapshot holds it. A fenced writer fails here.
     pub async fn make_snapshot(&self) -> Result<()> {
         self.db.create_checkpoint(CheckpointScope::All, &self.options).await.context("cannot commit to the state")?;
         Ok(())
@@ -186,20 +189,6 @@ impl Drop for Writer {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { db.close_with_options(CloseOptions::default().with_flush_type(None)).await });
         }
-    }
-}
-
-#[derive(Default)]
-pub struct Batch(Vec<(Vec<u8>, Bytes)>);
-
-impl Batch {
-    /// An empty value deletes the key.
-    pub fn set(&mut self, key: Vec<u8>, value: impl Into<Bytes>) {
-        self.0.push((key, value.into()));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 }
 

@@ -14,6 +14,8 @@ pub type List = BTreeMap<Box<[u8]>, Box<[u8]>>;
 
 const TABLE: u8 = b'c';
 const SCAN_COST: usize = 200;
+/// What even a list of one edge takes in memory: a node of its tree, and its place in the cache.
+const LIST_BYTES: usize = 480;
 static EMPTY: List = List::new();
 
 pub struct Lists {
@@ -21,7 +23,6 @@ pub struct Lists {
     /// By the prefix of their keys.
     cached: Map<Vec<u8>, List>,
     cached_size: Size,
-    edits: Map<Vec<u8>, Vec<u8>>,
 }
 
 /// The edges before and after a key, which need not be in the list.
@@ -70,12 +71,11 @@ async fn read_sorted(rows: &Rows, prefixes: &[Vec<u8>]) -> Result<Found> {
 
 impl Lists {
     pub fn new(meta: &Meta, budget: usize) -> Self {
-        Self {
-            thrift: Thrift::new(TABLE, meta, budget),
-            cached: Map::default(),
-            cached_size: Size::default(),
-            edits: Map::default(),
-        }
+        Self { thrift: Thrift::new(TABLE, meta, budget), cached: Map::default(), cached_size: Size::default() }
+    }
+
+    pub fn set_budget(&mut self, budget: usize) {
+        self.thrift.budget = budget;
     }
 
     /// Makes these lists available to `get` and `set`.
@@ -90,12 +90,11 @@ impl Lists {
         if missing.is_empty() {
             return Ok(());
         }
-        self.thrift.whole = self.thrift.prefers_whole(missing.len() * SCAN_COST);
+        self.thrift.whole = self.thrift.prefers_whole(missing.len() * SCAN_COST, self.thrift.stored.rows * LIST_BYTES);
         let found = if self.thrift.whole { read(rows, &[TABLE]).await? } else { read_sorted(rows, &missing).await? };
         for (owner, list) in found.into_iter().chain(missing.into_iter().map(|owner| (owner, List::new()))) {
             // One that is cached already may have been edited.
-            self.cached.entry(owner).or_insert_with_key(|owner| {
-                self.cached_size.replace(owner.len(), 0, 1);
+            self.cached.entry(owner).or_insert_with(|| {
                 list.iter().for_each(|(key, value)| self.cached_size.replace(key.len(), 0, value.len()));
                 list
             });
@@ -110,11 +109,11 @@ impl Lists {
         })
     }
 
-    /// An empty value removes the item.
-    pub fn set(&mut self, owner: Owner, key: &[u8], value: &[u8]) {
+    /// An empty value removes the item. The lists must be dropped unless the batch is committed.
+    pub fn set(&mut self, owner: Owner, key: &[u8], value: &[u8], batch: &mut Batch) {
         let prefix = prefix(owner);
         assert!(self.thrift.whole || self.cached.contains_key(&prefix), "list {owner:?} was not loaded");
-        self.edits.insert([&prefix, key].concat(), value.to_vec());
+        batch.set(&[&prefix, key], value);
         let list = self.cached.entry(prefix).or_default();
         let old = if value.is_empty() { list.remove(key) } else { list.insert(key.into(), value.into()) };
         for size in [&mut self.thrift.stored, &mut self.cached_size] {
@@ -122,18 +121,15 @@ impl Lists {
         }
     }
 
-    /// Adds the edits to a batch. The lists must be dropped unless that batch is committed.
-    pub fn flush(&mut self, batch: &mut Batch, meta: &mut Meta) {
-        for (key, value) in std::mem::take(&mut self.edits) {
-            batch.set(key, value);
-        }
+    /// Ends a commit.
+    pub fn record(&mut self, meta: &mut Meta) {
         self.thrift.record(TABLE, meta);
         self.close();
     }
 
     /// Lets go of the cache if it has outgrown its budget.
     pub fn close(&mut self) {
-        if self.cached_size.in_memory() > self.thrift.budget {
+        if self.cached_size.in_memory() + self.cached.len() * LIST_BYTES > self.thrift.budget {
             (self.cached, self.cached_size, self.thrift.whole) = (Map::default(), Size::default(), false);
         }
     }

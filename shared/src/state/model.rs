@@ -147,9 +147,14 @@ impl Stored {
         source.into_iter().chain(self.head.set.clone().map(RecordSet::FindingAid))
     }
 
+    /// Whether a load begun at this time did not bring it, nor any later one.
+    pub fn is_absent_since(&self, began: Micros) -> bool {
+        self.last_seen() < began
+    }
+
     /// Whether a whole load of the set, begun at this time, is what removes it.
     pub fn is_dropped_by(&self, set: &RecordSet, began: Micros) -> bool {
-        self.counts_as != Status::Deleted && self.last_seen() < began && self.sets().any(|own| own == *set)
+        self.counts_as != Status::Deleted && self.is_absent_since(began) && self.sets().any(|own| own == *set)
     }
 
     pub fn to_record(&self, id: &str, data: &[u8]) -> Result<Record> {
@@ -190,6 +195,11 @@ impl Belongs {
             Self::To(target) => Some(target),
         }
     }
+
+    /// The work whose group holds this name. A supplement is in no group.
+    pub fn group<'a>(&'a self, name: &'a str, status: Option<Status>) -> Option<&'a str> {
+        self.target(name).filter(|_| status != Some(Status::Supplement))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -223,9 +233,8 @@ impl Entry {
         self.status().map_or(!self.linked_by.is_empty(), Status::is_live)
     }
 
-    /// The work whose group holds this name. A supplement is in no group.
     pub fn group<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.belongs.target(name).filter(|_| self.status() != Some(Status::Supplement))
+        self.belongs.group(name, self.status())
     }
 
     /// The names that this record points to, strongest first, as rulings leave them.
@@ -303,7 +312,7 @@ impl Work {
 }
 
 /// What a work's placing member asks for as its parent.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Anchor {
     Name(String),
     /// The key of a `Shelf`.
@@ -317,6 +326,7 @@ pub struct Node {
     pub kind: Option<String>,
     pub suppressed: bool,
     pub anchor: Option<Anchor>,
+    #[serde(with = "serde_bytes")]
     pub sibling_key: Vec<u8>,
     /// The work that its anchor names.
     pub named_parent: Option<String>,
@@ -343,7 +353,7 @@ impl Node {
 }
 
 /// Whose list an edge is in. A work with an anchor is in exactly one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Owner<'a> {
     /// A work's children, by sibling key, as `Child`.
     Children(&'a str),

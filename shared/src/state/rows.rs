@@ -10,6 +10,7 @@ use slatedb::config::ScanOptions;
 use slatedb::{Db, DbIterator, DbReader};
 
 use super::{Meta, Row, key_of};
+use crate::sort_distinct;
 
 /// About how many rows can be scanned in the time that it takes to fetch one.
 pub const GET_COST: usize = 30;
@@ -104,15 +105,16 @@ impl Rows {
         let mut done = 0;
         while (prefixes.len() - done) * cost >= OPENING {
             let mut scan = self.scan_between(prefixes[done].clone(), past(&prefixes[prefixes.len() - 1])).await?;
-            let (first, mut skipped) = (done, 0);
-            while skipped < (done - first) * cost + OPENING / 5 {
+            let (first, mut skipped, mut gap) = (done, 0, 0);
+            while skipped < (done - first) * cost + OPENING / 5 && gap < OPENING / 2 {
                 let Some((key, value)) = scan.next().await? else { return Ok(prefixes.len()) };
-                done +=
+                let passed =
                     prefixes[done..].iter().take_while(|prefix| prefix[..] < key[..] && !matches(&key, prefix)).count();
+                (done, gap) = (done + passed, if passed > 0 { 0 } else { gap });
                 match prefixes.get(done) {
                     None => return Ok(done),
                     Some(prefix) if matches(&key, prefix) => visit(done, &key, &value),
-                    Some(_) => skipped += 1,
+                    Some(_) => (skipped, gap) = (skipped + 1, gap + 1),
                 }
             }
             // A scan that paid for itself has met a gap; one that did not shows that they lie apart.
@@ -142,8 +144,7 @@ impl Rows {
 
     /// The raw rows of a table under these names, which may come in any order.
     pub async fn get_named(&self, table: u8, mut names: Vec<&str>) -> Result<crate::Map<String, Bytes>> {
-        names.sort_unstable();
-        names.dedup();
+        sort_distinct(&mut names);
         let keys: Vec<Vec<u8>> = names.iter().map(|name| key_of(table, name)).collect();
         let values = self.get_sorted(&keys).await?;
         Ok(names.into_iter().map(str::to_owned).zip(values).collect())

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Batch, GET_COST, Meta, Rows};
-use crate::{Map, Set};
+use crate::Map;
 
 /// A stored value. The default stands for a row that is not there.
 pub trait Row: Default + PartialEq + Serialize + DeserializeOwned + Send + Sync {
@@ -25,11 +25,13 @@ pub trait Row: Default + PartialEq + Serialize + DeserializeOwned + Send + Sync 
         }
     }
 
-    fn encode(&self) -> Vec<u8> {
+    /// Reuses the buffer.
+    fn encode(&self, mut buffer: Vec<u8>) -> Vec<u8> {
+        buffer.clear();
         if *self == Self::default() {
-            Vec::new()
+            buffer
         } else {
-            postcard::to_extend(self, Vec::with_capacity(128)).expect("rows hold nothing that postcard refuses")
+            postcard::to_extend(self, buffer).expect("rows hold nothing that postcard refuses")
         }
     }
 }
@@ -73,9 +75,10 @@ impl Thrift {
         Self { stored, whole: stored.rows == 0, budget, spent: 0 }
     }
 
-    pub fn prefers_whole(&mut self, cost: usize) -> bool {
+    /// `overhead` is what the whole table may take in memory besides its rows.
+    pub fn prefers_whole(&mut self, cost: usize, overhead: usize) -> bool {
         self.spent += Self::ROUND_TRIP + cost;
-        self.spent > self.stored.rows && self.stored.in_memory() <= self.budget
+        self.spent > self.stored.rows && self.stored.in_memory() + overhead <= self.budget
     }
 
     pub fn record(&mut self, table: u8, meta: &mut Meta) {
@@ -120,6 +123,8 @@ impl PartialEq for Packed {
 
 impl Eq for Packed {}
 
+const LONG_ROW_BYTES: usize = 16 << 10;
+
 struct Open<T> {
     row: T,
     edited: bool,
@@ -127,10 +132,11 @@ struct Open<T> {
 
 pub struct Table<T> {
     thrift: Thrift,
-    cached: Set<Packed>,
+    cached: foldhash::HashSet<Packed>,
     cached_bytes: usize,
     /// The rows in use, decoded.
-    open: Map<String, Box<Open<T>>>,
+    open: Map<String, Open<T>>,
+    encoded: Vec<u8>,
 }
 
 impl<T: Row> Table<T> {
@@ -138,10 +144,47 @@ impl<T: Row> Table<T> {
     pub fn new(meta: &Meta, budget: usize) -> Self {
         Self {
             thrift: Thrift::new(T::TABLE, meta, budget),
-            cached: Set::default(),
+            cached: Default::default(),
             cached_bytes: 0,
             open: Map::default(),
+            encoded: Vec::new(),
         }
+    }
+
+    pub fn cached_bytes(&self) -> usize {
+        self.cached_bytes
+    }
+
+    pub fn set_budget(&mut self, budget: usize) {
+        self.thrift.budget = budget;
+    }
+
+    /// Caches these rows, so that a later `load` of them does not wait.
+    pub async fn fetch(&mut self, rows: &Rows, mut missing: Vec<&str>) -> Result<()> {
+        if self.thrift.whole {
+            return Ok(());
+        }
+        missing.retain(|name| !self.cached.contains(name.as_bytes()));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        if self.thrift.prefers_whole(missing.len() * GET_COST, 0) {
+            // What is cached already may have been edited.
+            let known = std::mem::take(&mut self.cached);
+            self.cached.reserve(self.thrift.stored.rows);
+            self.cached_bytes = 0;
+            let mut scan = rows.scan(&[T::TABLE], &[]).await?;
+            while let Some((key, value)) = scan.next().await? {
+                self.cache(Packed::new(&key[1..], &value));
+            }
+            known.into_iter().for_each(|packed| drop(self.cache(packed)));
+            self.thrift.whole = true;
+        } else {
+            for (name, value) in rows.get_named(T::TABLE, missing).await? {
+                self.cache(Packed::new(name.as_bytes(), &value));
+            }
+        }
+        Ok(())
     }
 
     /// Makes these rows available to `get` and `edit`.
@@ -152,41 +195,35 @@ impl<T: Row> Table<T> {
                 missing.push(name);
             }
         }
-        if missing.is_empty() {
-            return Ok(());
-        }
-        if self.thrift.prefers_whole(missing.len() * GET_COST) {
-            self.cached.reserve(self.thrift.stored.rows);
-            let mut scan = rows.scan(&[T::TABLE], &[]).await?;
-            while let Some((key, value)) = scan.next().await? {
-                self.cache(&key[1..], &value);
-            }
-            self.thrift.whole = true;
-        } else {
-            for (name, value) in rows.get_named(T::TABLE, missing.clone()).await? {
-                self.cache(name.as_bytes(), &value);
-            }
-        }
+        self.fetch(rows, missing.clone()).await?;
         missing.into_iter().try_for_each(|name| self.open_cached(name).map(drop))
     }
 
-    fn open_cached(&mut self, name: &str) -> Result<bool> {
+    /// Like `load`, without waiting. Returns false if the row has not been fetched.
+    pub fn open_cached(&mut self, name: &str) -> Result<bool> {
         if !self.open.contains_key(name) {
             let row = match self.cached.get(name.as_bytes()) {
                 Some(packed) => T::decode(packed.split().1)?,
                 None if self.thrift.whole => T::default(),
                 None => return Ok(false),
             };
-            self.open.insert(name.to_owned(), Box::new(Open { row, edited: false }));
+            self.open.insert(name.to_owned(), Open { row, edited: false });
         }
         Ok(true)
     }
 
-    fn cache(&mut self, name: &[u8], value: &[u8]) -> Option<Packed> {
+    fn cache(&mut self, packed: Packed) -> Option<Packed> {
         let weight = |packed: &Packed| Size { rows: 1, bytes: packed.0.len() }.in_memory();
-        let packed = Packed::new(name, value);
         self.cached_bytes += weight(&packed);
         self.cached.replace(packed).inspect(|old| self.cached_bytes -= weight(old))
+    }
+
+    /// Looks at a fetched row without taking it into use.
+    pub fn peek<V>(&self, name: &str, look: impl FnOnce(&T) -> V) -> Result<V> {
+        Ok(match self.open.get(name) {
+            Some(open) => look(&open.row),
+            None => look(&T::decode(self.cached.get(name.as_bytes()).map_or(&[], |packed| packed.split().1))?),
+        })
     }
 
     pub fn get(&self, name: &str) -> &T {
@@ -199,26 +236,43 @@ impl<T: Row> Table<T> {
         &mut open.row
     }
 
-    /// Adds the edits to a batch. The table must be dropped unless that batch is committed.
-    pub fn flush(&mut self, batch: &mut Batch, meta: &mut Meta) {
-        for (name, open) in std::mem::take(&mut self.open).into_iter().filter(|(_, open)| open.edited) {
-            let value = open.row.encode();
-            let old = self.cache(name.as_bytes(), &value);
+    /// Adds a row's edits to the cache, and to a batch.
+    fn stage(&mut self, name: &str, open: &Open<T>, batch: &mut Batch) {
+        if open.edited {
+            self.encoded = open.row.encode(std::mem::take(&mut self.encoded));
+            let old = self.cache(Packed::new(name.as_bytes(), &self.encoded));
             let old = old.as_ref().map_or(&[][..], |old| old.split().1);
-            if old != value {
-                self.thrift.stored.replace(name.len(), old.len(), value.len());
-                batch.set(key_of(T::TABLE, &name), value);
+            if old != self.encoded {
+                self.thrift.stored.replace(name.len(), old.len(), self.encoded.len());
+                batch.set(&[&[T::TABLE], name.as_bytes()], &self.encoded);
             }
         }
+    }
+
+    /// Like `flush` for one row, while the processor still has it at hand. A long one stays in use,
+    /// so that it is not decoded again and again.
+    pub fn put_away(&mut self, name: &str, batch: &mut Batch) {
+        if self.cached.get(name.as_bytes()).is_none_or(|packed| packed.0.len() <= LONG_ROW_BYTES)
+            && let Some(open) = self.open.swap_remove(name)
+        {
+            self.stage(name, &open, batch);
+        }
+    }
+
+    /// Adds the edits to a batch. The table must be dropped unless that batch is committed.
+    pub fn flush(&mut self, batch: &mut Batch, meta: &mut Meta) {
+        let mut open = std::mem::take(&mut self.open);
+        open.drain(..).for_each(|(name, open)| self.stage(&name, &open, batch));
+        self.open = open;
         self.thrift.record(T::TABLE, meta);
         self.close();
     }
 
     /// Lets go of the rows in use, and of the cache if it has outgrown its budget.
     pub fn close(&mut self) {
-        self.open = Map::default();
+        self.open.clear();
         if self.cached_bytes > self.thrift.budget {
-            (self.cached, self.cached_bytes, self.thrift.whole) = (Set::default(), 0, false);
+            (self.cached, self.cached_bytes, self.thrift.whole) = (Default::default(), 0, false);
         }
     }
 }
@@ -233,7 +287,7 @@ mod tests {
             let stored = Size { rows: 4_000_000, bytes: 0 };
             let mut thrift = Thrift { stored, budget: usize::MAX, ..Thrift::default() };
             (0..1000).position(|_| {
-                let whole = thrift.prefers_whole(rows_a_commit * GET_COST);
+                let whole = thrift.prefers_whole(rows_a_commit * GET_COST, 0);
                 thrift.record(b'e', &mut Meta::default());
                 whole
             })

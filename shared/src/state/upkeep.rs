@@ -14,18 +14,27 @@ use super::database::{BLOCK_SIZE, CODEC, RETRIES};
 use crate::store::folder;
 
 const SMALL_RUN_BYTES: u64 = 16 << 20;
-const MANY_RUNS: usize = 5;
+
+/// How far back a compaction goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// While someone waits: older runs are merged only if there are very many.
+    Recent,
+    Due,
+    /// Everything, which drops all superseded rows.
+    Full,
+}
 
 /// All uncompacted commits and the small runs next to them; once there are many runs, also each
 /// that is not much larger than what is newer. So a row is rewritten a logarithmic number of times.
-fn plan(manifest: &VersionedManifest, fully: bool) -> Option<CompactionSpec> {
+fn plan(manifest: &VersionedManifest, depth: Depth) -> Option<CompactionSpec> {
     let mut sources: Vec<SourceId> = manifest.l0().iter().map(|table| SourceId::SstView(table.id)).collect();
     let mut bytes: u64 = manifest.l0().iter().map(|table| table.estimate_size()).sum();
     let mut destination = manifest.compacted().first().map_or(0, |newest| newest.id + 1);
-    let crowded = manifest.compacted().len() >= MANY_RUNS;
+    let crowded = manifest.compacted().len() >= if depth == Depth::Recent { 16 } else { 5 };
     for run in manifest.compacted() {
         let worth_it = run.estimate_size() <= SMALL_RUN_BYTES || (crowded && run.estimate_size() <= bytes * 2);
-        if !fully && !worth_it {
+        if depth != Depth::Full && !worth_it {
             break;
         }
         bytes += run.estimate_size();
@@ -41,9 +50,8 @@ impl State {
         Ok(self.admin().read_manifest(None).await?.map(|manifest| manifest.l0().len()))
     }
 
-    /// Merges recent commits or, if `fully`, everything, which drops all superseded rows.
     /// A compaction that an earlier call left unfinished is resumed first.
-    pub async fn compact(&self, fully: bool, poll: Duration) -> Result<()> {
+    pub async fn compact(&self, depth: Depth, poll: Duration) -> Result<()> {
         let worker = CompactionWorkerOptions {
             compactions_poll_interval: poll,
             max_sst_size: 64 << 20,
@@ -83,7 +91,7 @@ impl State {
         });
         let outcome = tokio::select! {
             biased;
-            outcome = self.drive_compaction(fully, poll) => outcome,
+            outcome = self.drive_compaction(depth, poll) => outcome,
             ended = &mut running => return ended?.context("cannot compact the state").and_then(|()| bail!("the compactor stopped early")),
         };
         drop(stop);
@@ -91,7 +99,7 @@ impl State {
         outcome.context("cannot compact the state")
     }
 
-    async fn drive_compaction(&self, fully: bool, poll: Duration) -> Result<()> {
+    async fn drive_compaction(&self, depth: Depth, poll: Duration) -> Result<()> {
         let admin = self.admin();
         let idle = || async {
             loop {
@@ -103,7 +111,7 @@ impl State {
                 }
             }
         };
-        let Some(spec) = plan(&idle().await?, fully) else { return Ok(()) };
+        let Some(spec) = plan(&idle().await?, depth) else { return Ok(()) };
         admin.submit_compaction(spec.clone()).await?;
         let after = idle().await?;
         let tables = after.l0().iter().map(|table| SourceId::SstView(table.id));

@@ -1,5 +1,6 @@
 //! A store on local disk.
 
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -25,12 +26,29 @@ pub fn on_disk(folder: &std::path::Path) -> anyhow::Result<Store> {
 #[derive(Debug)]
 struct DirectBlocks(PathBuf);
 
+/// Returns how many bytes it read. Fails if the disk would have to be waited for, since such reads
+/// are better made side by side.
+#[cfg(target_os = "linux")]
+fn read_from_memory(file: &File, offset: u64, content: &mut [u8]) -> std::io::Result<usize> {
+    use rustix::io::{Errno, ReadWriteFlags, preadv2};
+    match preadv2(file, &mut [std::io::IoSliceMut::new(content)], offset, ReadWriteFlags::NOWAIT) {
+        Err(Errno::OPNOTSUPP) => Ok(0),
+        read => Ok(read?),
+    }
+}
+
 impl DirectBlocks {
     fn read(&self, location: &Path, range: Range<u64>) -> std::io::Result<GetResult> {
-        let mut file = std::fs::File::open(self.0.join(location.as_ref()))?;
+        let mut file = File::open(self.0.join(location.as_ref()))?;
         let (metadata, mut content) = (file.metadata()?, vec![0; (range.end - range.start) as usize]);
-        file.seek(SeekFrom::Start(range.start))?;
-        file.read_exact(&mut content)?;
+        #[cfg(target_os = "linux")]
+        let ready = read_from_memory(&file, range.start, &mut content)?;
+        #[cfg(not(target_os = "linux"))]
+        let ready = 0;
+        if ready < content.len() {
+            file.seek(SeekFrom::Start(range.start + ready as u64))?;
+            file.read_exact(&mut content[ready..])?;
+        }
         let meta = ObjectMeta {
             location: location.clone(),
             last_modified: metadata.modified()?.into(),

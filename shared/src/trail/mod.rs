@@ -113,13 +113,6 @@ impl Trail {
     }
 }
 
-/// Sorts as the id does, as far as it goes, and spares most comparisons a visit to the heap.
-fn leading_bytes(id: &str) -> u128 {
-    let (mut leading, length) = ([0; 16], id.len().min(16));
-    leading[..length].copy_from_slice(&id.as_bytes()[..length]);
-    u128::from_be_bytes(leading)
-}
-
 /// `events` is in order of time.
 fn encode(events: &[Events]) -> Result<Vec<u8>> {
     const FASTEST: i32 = 1;
@@ -129,7 +122,7 @@ fn encode(events: &[Events]) -> Result<Vec<u8>> {
     let occasions: Vec<_> = events.iter().map(occasion).collect();
     let mut rows = Vec::with_capacity(events.iter().map(|events| events.ids.len()).sum());
     for (place, events) in events.iter().enumerate() {
-        rows.extend(events.ids.iter().map(|id| (leading_bytes(id), id, place)));
+        rows.extend(events.ids.iter().map(|id| (crate::leading_bytes(id.as_bytes()), id, place)));
     }
     // A stable sort, because it merges the sorted runs that most stages leave.
     rows.sort();

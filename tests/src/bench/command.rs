@@ -1,7 +1,7 @@
 //! Runs the `fonds` command, and measures it.
 
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -69,6 +69,13 @@ impl Fonds {
         ensure!(status.success(), "fonds {arguments:?} ended with {status}");
         let output = last_line.join().ok().flatten().map(|line| serde_json::from_str(&line)).transpose()?;
         Ok(Measured { seconds, peak_megabytes: peak, output: output.unwrap_or_default() })
+    }
+
+    pub fn convert(&self, file: &Path, native: &Path) -> Result<()> {
+        let mut child = self.start(&["convert", &file.to_string_lossy()])?;
+        std::io::copy(&mut child.stdout.take().context("no output")?, &mut std::fs::File::create(native)?)?;
+        ensure!(child.wait()?.success(), "fonds convert failed");
+        Ok(())
     }
 
     /// A failure shows as too few documents.

@@ -5,13 +5,14 @@ mod command;
 mod floor;
 mod stack;
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::generator::{Generator, Shape};
-use crate::model::{Change, Event, Model, Rules};
+use crate::model::{Change, Event, Model, Rules, Sent};
 use command::{Fonds, Measured};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -32,7 +33,7 @@ enum Group {
 pub struct Options {
     #[arg(long, default_value_t = 324_000)]
     records: u64,
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "wellcome,deep")]
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "wellcome,deep,marc")]
     shapes: Vec<Shape>,
     #[arg(
         long,
@@ -64,10 +65,35 @@ fn ratio(what: &str, run: &Measured, other: &str, seconds: f64) {
     );
 }
 
-fn events(file: &Path) -> Result<Vec<Event>> {
-    let event =
-        |(line, text): (u64, std::io::Result<String>)| Ok(((0, line), Change::Record(serde_json::from_str(&text?)?)));
-    (1..).zip(BufReader::new(std::fs::File::open(file)?).lines()).map(event).collect()
+/// A generated catalogue.
+struct Input {
+    file: PathBuf,
+    /// Its records as JSON Lines: the same file, unless that is MARC.
+    native: PathBuf,
+}
+
+impl Input {
+    fn lines(&self) -> Result<std::io::Lines<BufReader<File>>> {
+        Ok(BufReader::new(File::open(&self.native)?).lines())
+    }
+
+    fn events(&self) -> Result<Vec<Event>> {
+        let event = |(line, text): (u64, std::io::Result<String>)| {
+            Ok(((0, line), Change::Record(serde_json::from_str(&text?)?)))
+        };
+        (1..).zip(self.lines()?).map(event).collect()
+    }
+
+    /// A record that has a parent, with a new title.
+    fn edit(&self) -> Result<Sent> {
+        for line in self.lines()? {
+            let record: Sent = serde_json::from_str(&line?)?;
+            if record.parent.is_some() || record.path.as_ref().is_some_and(|path| path.contains('/')) {
+                return Ok(Sent { title: Some("edited".to_owned()), version: Some(9), ..record });
+            }
+        }
+        bail!("no record has a parent")
+    }
 }
 
 fn server() -> Result<String> {
@@ -75,10 +101,14 @@ fn server() -> Result<String> {
 }
 
 impl Bench {
-    fn generate(&self, name: &str, shape: Shape, records: u64, altered: Option<u64>) -> Result<PathBuf> {
-        let path = self.scratch.join(name);
-        Generator::new(records, altered).write(shape, std::fs::File::create(&path)?)?;
-        Ok(path)
+    fn generate(&self, name: &str, shape: Shape, records: u64, altered: Option<u64>) -> Result<Input> {
+        let file = self.scratch.join(name).with_extension(if shape == Shape::Marc { "mrc" } else { "jsonl" });
+        Generator::new(records, altered).write(shape, File::create(&file)?)?;
+        let native = file.with_extension("jsonl");
+        if native != file {
+            self.fonds("none", None)?.convert(&file, &native)?;
+        }
+        Ok(Input { file, native })
     }
 
     fn fonds(&self, name: &str, index: Option<String>) -> Result<Fonds> {
@@ -87,59 +117,51 @@ impl Bench {
         Fonds::new(self.scratch.join(name), config, index)
     }
 
-    /// A full load, a rebuild and a re-sent catalogue, each beside its yardstick. Returns the load's seconds.
-    fn loads(
-        &self,
-        name: &str,
-        fonds: &Fonds,
-        (file, model): (&Path, &Model),
-        (altered, altered_model): (&Path, &Model),
-    ) -> Result<f64> {
-        let load = fonds.run(&["load", &file.to_string_lossy()])?;
-        model.check(fonds.export()?)?;
+    /// A load, checked against the model of its records.
+    fn load(&self, fonds: &Fonds, input: &Input) -> Result<Measured> {
+        let run = fonds.run(&["load", &input.file.to_string_lossy()])?;
+        Model::of(&input.events()?, &self.rules).check(fonds.export()?)?;
+        Ok(run)
+    }
+
+    /// A full load, a rebuild and a re-sent catalogue, each beside its yardstick.
+    fn loads(&self, name: &str, fonds: &Fonds, input: &Input, altered: &Input) -> Result<Measured> {
+        let load = self.load(fonds, input)?;
         let floor = floor::measure(fonds, &self.scratch)?;
         ratio(&format!("full load, {name}"), &load, "the floor", floor);
         let written = load.output["documents_written"].as_f64().context("no count")?;
         row("documents written", format!("{written}"), format!("{:.3} a record", written / self.records as f64));
         ratio(&format!("reindex, {name}"), &fonds.run(&["reindex"])?, "the floor", floor);
         fonds.run(&["reindex", "--finish"])?;
-        let again = fonds.run(&["load", &altered.to_string_lossy()])?;
+        let again = self.load(fonds, altered)?;
         ratio(
             &format!("sent again with 1% changed ({} written), {name}", again.output["documents_written"]),
             &again,
             "the full load",
             load.seconds,
         );
-        altered_model.check(fonds.export()?)?;
-        Ok(load.seconds)
+        Ok(load)
+    }
+
+    fn load_afresh(&self, shape: Shape, records: u64) -> Result<Measured> {
+        let fonds = self.fonds("afresh", None)?;
+        let run = self.load(&fonds, &self.generate("afresh", shape, records, None)?)?;
+        std::fs::remove_dir_all(fonds.data)?;
+        Ok(run)
     }
 
     /// A load beside one of a tenth of its size.
-    fn scaling(&self, name: &str, shape: Shape, records: u64) -> Result<()> {
-        let load = |records: u64| {
-            let (file, fonds) = (self.generate("scaled.jsonl", shape, records, None)?, self.fonds("scaled", None)?);
-            let run = fonds.run(&["load", &file.to_string_lossy()])?;
-            Model::of(&events(&file)?, &self.rules).check(fonds.export()?)?;
-            std::fs::remove_dir_all(fonds.data)?;
-            anyhow::Ok(run)
-        };
-        ratio(name, &load(records)?, "a tenth of them", load(records / 10)?.seconds);
+    fn scaling(&self, name: &str, load: &Measured, shape: Shape, records: u64) -> Result<()> {
+        ratio(name, load, "a tenth of them", self.load_afresh(shape, records / 10)?.seconds);
         Ok(())
     }
 
-    fn commands(&self, fonds: &Fonds, file: &Path) -> Result<()> {
-        let lines = BufReader::new(std::fs::File::open(file)?).lines().map_while(Result::ok);
-        let mut record: serde_json::Value = serde_json::from_str(
-            &lines
-                .into_iter()
-                .find(|line| line.contains("\"path\"") || line.contains("\"parent\""))
-                .context("no tree")?,
-        )?;
-        (record["title"], record["version"]) = ("edited".into(), 9.into());
+    fn commands(&self, fonds: &Fonds, input: &Input) -> Result<()> {
+        let record = input.edit()?;
         let [edit, backup] =
             ["edit.jsonl", "backup.jsonl"].map(|name| self.scratch.join(name).to_string_lossy().into_owned());
-        std::fs::write(&edit, record.to_string())?;
-        let (id, data) = (record["id"].as_str().context("no id")?, fonds.data.to_string_lossy());
+        std::fs::write(&edit, serde_json::to_vec(&record)?)?;
+        let (id, data) = (record.id.as_str(), fonds.data.to_string_lossy());
         let commands: [&[&str]; 15] = [
             &["load", &edit],
             &["load", "--dry-run", &edit],
@@ -180,7 +202,14 @@ impl Options {
         if self.wants(Group::Awkward) {
             println!("\nAwkward shapes\n\n{HEADER}");
             for (shape, records) in [(Shape::JunkKey, 100_000), (Shape::Chain, 100_000), (Shape::Wide, 200_000)] {
-                bench_in(&tempfile::tempdir()?).scaling(&format!("{shape:?}, {records} records"), shape, records)?;
+                let scratch = tempfile::tempdir()?;
+                let bench = bench_in(&scratch);
+                bench.scaling(
+                    &format!("{shape:?}, {records} records"),
+                    &bench.load_afresh(shape, records)?,
+                    shape,
+                    records,
+                )?;
             }
         }
         for &shape in self.shapes.iter().filter(|_| self.groups != [Group::Awkward]) {
@@ -195,50 +224,37 @@ impl Options {
     }
 
     fn run_on(&self, bench: &Bench, shape: Shape) -> Result<()> {
-        let file = bench.generate("catalogue.jsonl", shape, self.records, None)?;
+        let input = bench.generate("catalogue", shape, self.records, None)?;
         // Before any model, which would count in its memory.
         if self.wants(Group::Stack) {
-            let (index, edit) = stack::measure(bench, &file, std::time::Duration::from_secs(self.timeout))?;
-            let mut sent = events(&file)?;
-            sent.push(edit);
+            let index = stack::measure(bench, &input, std::time::Duration::from_secs(self.timeout))?;
+            let mut sent = input.events()?;
+            sent.push(((1, 0), Change::Record(input.edit()?.into())));
             Model::of(&sent, &bench.rules).check(bench.fonds("none", Some(index.clone()))?.export()?)?;
             floor::delete(&index)?;
         }
-        if self.wants(Group::Embedded) || self.wants(Group::Opensearch) {
-            let altered = bench.generate("altered.jsonl", shape, self.records, Some(100))?;
-            let (sent, sent_again) = (events(&file)?, events(&altered)?);
-            let (model, altered_model) = (Model::of(&sent, &bench.rules), Model::of(&sent_again, &bench.rules));
-            if self.wants(Group::Embedded) {
-                let fonds = bench.fonds("embedded", None)?;
-                let seconds = bench.loads("embedded", &fonds, (&file, &model), (&altered, &altered_model))?;
-                if self.wants(Group::Scaling) {
-                    let (tenth, small) =
-                        (bench.generate("tenth.jsonl", shape, self.records / 10, None)?, bench.fonds("tenth", None)?);
-                    let run = small.run(&["load", &tenth.to_string_lossy()])?;
-                    Model::of(&events(&tenth)?, &bench.rules).check(small.export()?)?;
-                    row(
-                        "ten times the records, embedded",
-                        format!("{:.2} x the time", seconds / run.seconds),
-                        format!("a tenth: {:.1} s, {} MB", run.seconds, run.peak_megabytes),
-                    );
-                }
-                if self.wants(Group::Commands) {
-                    bench.commands(&fonds, &file)?;
-                }
+        if !self.wants(Group::Embedded) && !self.wants(Group::Opensearch) {
+            return Ok(());
+        }
+        let altered = bench.generate("altered", shape, self.records, Some(100))?;
+        if self.wants(Group::Embedded) {
+            let fonds = bench.fonds("embedded", None)?;
+            let load = bench.loads("embedded", &fonds, &input, &altered)?;
+            if self.wants(Group::Scaling) {
+                bench.scaling("all the records, embedded", &load, shape, self.records)?;
             }
-            if self.wants(Group::Opensearch) {
-                let (warming, index) = (format!("{}/warming", server()?), format!("{}/works", server()?));
-                let small = bench.generate("warming.jsonl", shape, 150_000, None)?;
-                bench.fonds("warming", Some(warming.clone()))?.run(&["load", &small.to_string_lossy()])?;
-                floor::delete(&warming)?;
-                bench.loads(
-                    "OpenSearch",
-                    &bench.fonds("opensearch", Some(index.clone()))?,
-                    (&file, &model),
-                    (&altered, &altered_model),
-                )?;
-                floor::delete(&index)?;
+            if self.wants(Group::Commands) {
+                bench.commands(&fonds, &input)?;
             }
+            std::fs::remove_dir_all(fonds.data)?;
+        }
+        if self.wants(Group::Opensearch) {
+            let (warming, index) = (format!("{}/warming", server()?), format!("{}/works", server()?));
+            let small = bench.generate("warming", shape, 150_000, None)?;
+            bench.fonds("warming", Some(warming.clone()))?.run(&["load", &small.file.to_string_lossy()])?;
+            floor::delete(&warming)?;
+            bench.loads("OpenSearch", &bench.fonds("opensearch", Some(index.clone()))?, &input, &altered)?;
+            floor::delete(&index)?;
         }
         Ok(())
     }

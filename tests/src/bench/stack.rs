@@ -2,7 +2,6 @@
 //! The stages take turns, so that each has the machine to itself, as it would on Lambda.
 
 use std::collections::BTreeMap;
-use std::io::BufRead;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -18,9 +17,8 @@ use fonds_shared::stage::{Handler, Invocation, Stage};
 use futures::future::BoxFuture;
 
 use super::command::peak_megabytes;
-use super::{Bench, row, server};
+use super::{Bench, Input, row, server};
 use crate::intercept::{Hook, Request, Service};
-use crate::model::{Change, Event, Sent};
 use crate::simulation::cloud::Cloud;
 use crate::simulation::queue::Mischief;
 
@@ -147,8 +145,8 @@ async fn index_requests(server: &str) -> Result<u64> {
         .sum())
 }
 
-/// Loads the file, then edits one record. Returns the index's address, and the edit.
-pub fn measure(bench: &Bench, file: &Path, timeout: Duration) -> Result<(String, Event)> {
+/// Loads the file, then edits one record. Returns the index's address.
+pub fn measure(bench: &Bench, input: &Input, timeout: Duration) -> Result<String> {
     let (server, folder) = (server()?, bench.scratch.join("stack"));
     let address = format!("{server}/stack");
     std::fs::create_dir(&folder)?;
@@ -161,24 +159,11 @@ pub fn measure(bench: &Bench, file: &Path, timeout: Duration) -> Result<(String,
         timeout,
         used: BTreeMap::new(),
     };
-    let in_a_tree = |line: &String| {
-        line.contains("\"parent\"")
-            || line
-                .split("\"path\":")
-                .nth(1)
-                .is_some_and(|rest| rest.split(',').next().is_some_and(|path| path.contains('/')))
-    };
-    let line = std::io::BufReader::new(std::fs::File::open(file)?)
-        .lines()
-        .map_while(Result::ok)
-        .find(in_a_tree)
-        .context("no tree")?;
-    let edit = Sent { title: Some("edited".to_owned()), version: Some(9), ..serde_json::from_str(&line)? };
     let records = bench.records as f64;
 
     fonds::runtime()?.block_on(async {
         let before = index_requests(&server).await?;
-        stack.cloud.notify(&file.file_name().context("no name")?.to_string_lossy(), 0);
+        stack.cloud.notify(&input.file.file_name().context("no name")?.to_string_lossy(), 0);
         stack.drain(disk(&bench.scratch)?).await?;
         stack.latency.count(Service::Index, index_requests(&server).await? - before);
         for (stage, (seconds, invocations, peak)) in &stack.used {
@@ -193,7 +178,7 @@ pub fn measure(bench: &Bench, file: &Path, timeout: Duration) -> Result<(String,
         );
 
         stack.used.clear();
-        stack.cloud.send(Stage::Loader, &serde_json::to_string(&edit)?);
+        stack.cloud.send(Stage::Loader, &serde_json::to_string(&input.edit()?)?);
         stack.drain(disk(&bench.scratch)?).await?;
         let started = Instant::now();
         stack.index.refresh(&stack.index.published().await?.context("no index")?).await?;
@@ -207,5 +192,5 @@ pub fn measure(bench: &Bench, file: &Path, timeout: Duration) -> Result<(String,
         anyhow::Ok(())
     })?;
     std::fs::remove_dir_all(folder)?;
-    Ok((address, ((1, 0), Change::Record(edit.into()))))
+    Ok(address)
 }

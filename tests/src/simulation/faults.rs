@@ -215,6 +215,10 @@ impl Index for FaultyIndex {
         self.index.count(generation).await
     }
 
+    async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>> {
+        self.index.sample(generation, most).await
+    }
+
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
         self.index.scan(generation)
     }

@@ -3,6 +3,7 @@
 
 pub mod cloud;
 pub mod faults;
+mod overlapping;
 pub mod queue;
 pub mod world;
 

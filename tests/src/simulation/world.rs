@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::cloud::{Cloud, TokioClock};
 use super::faults::{Faults, FaultyIndex, Life};
+use super::overlapping::Overlapping;
 use crate::memory_index::MemoryIndex;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -43,10 +44,11 @@ pub struct World {
     sabotage: Option<Sabotage>,
 }
 
-/// Drops `work` at its `polls`th await.
-async fn killed_after<T>(mut polls: usize, work: impl Future<Output = T>) -> Option<T> {
+/// Drops `work` at its `polls`th await, of those at which `counts` holds.
+async fn killed_after<T>(mut polls: usize, counts: impl Fn() -> bool, work: impl Future<Output = T>) -> Option<T> {
     let mut work = std::pin::pin!(work);
     std::future::poll_fn(|context| match work.as_mut().poll(context) {
+        Poll::Pending if !counts() => Poll::Pending,
         Poll::Pending if polls == 0 => Poll::Ready(None),
         poll => {
             polls = polls.saturating_sub(1);
@@ -105,12 +107,16 @@ impl World {
         // Without a cache every row is fetched by itself, which is another path through the code.
         let cache_bytes = [0, 1 << 20][self.faults.below(2)];
         let (part_records, erasure_days) = (1 + self.faults.below(6), [0, 7][self.faults.below(2)]);
+        let overlapping = self.faults.below(3) == 1;
         let chores =
             fonds_housekeeper::Settings { snapshot_lifetime: SNAPSHOT_LIFETIME, erasure_days, ..Default::default() };
         for stage in Stage::ALL.into_iter().filter(|stage| !except.contains(stage)) {
             let chores = chores.clone();
             match stage {
                 Stage::Loader => self.run(move |_, services, _| Self::loader(services, part_records)),
+                Stage::Matcher if overlapping => {
+                    self.run(move |world, services, _| Overlapping(world.matcher(services, cache_bytes)))
+                }
                 Stage::Matcher => self.run(move |world, services, _| world.matcher(services, cache_bytes)),
                 Stage::Batcher => self.run(move |_, services, _| fonds_batcher::Batcher::new(services, cache_bytes)),
                 Stage::RelationEmbedder => {
@@ -166,14 +172,20 @@ impl World {
             life.committing.store(false, Relaxed);
             life.freeze.lock().unwrap().0 = overdue.then(|| faults.below(20));
             let allowed = if faults.strikes("a function has little time", 4.0) { faults.up_to(1000) } else { TIMEOUT };
-            let polls = if faults.strikes("a function is killed", 6.0) {
+            // Few awaits lie between a commit and its handing on, so chance alone seldom finds them.
+            let in_a_commit = H::STAGE == Stage::Matcher && faults.strikes("the matcher is killed as it commits", 4.0);
+            let counts = || !in_a_commit || life.committing.load(Relaxed);
+            let polls = if in_a_commit {
+                faults.below(4)
+            } else if faults.strikes("a function is killed", 6.0) {
                 faults.below([10, 40, 100][faults.below(3)])
             } else {
                 usize::MAX
             };
             let started = Instant::now();
             let response =
-                killed_after(polls, function.run(event.clone(), &Invocation::new(allowed, Arc::default()))).await;
+                killed_after(polls, counts, function.run(event.clone(), &Invocation::new(allowed, Arc::default())))
+                    .await;
             assert!(started.elapsed() <= allowed + Duration::from_millis(1), "the {} ran into its timeout", H::STAGE);
 
             if H::STAGE == Stage::Matcher

@@ -87,6 +87,12 @@ async fn is_an_index(index: &dyn Index) {
         let mut hits = index.scan(generation).try_concat().await.unwrap();
         hits.sort_by(|a, b| a.id.cmp(&b.id));
         assert_eq!(index.count(generation).await.unwrap(), hits.len() as u64);
+        if let Some(generation) = generation {
+            let mut sample = index.sample(generation, 1000).await.unwrap();
+            sample.sort();
+            assert_eq!(sample, hits.iter().map(|hit| hit.id.clone()).collect::<Vec<_>>());
+            assert_eq!(index.sample(generation, 1).await.unwrap().len(), hits.len().min(1));
+        }
         hits.into_iter().map(|hit| hit.json).collect::<Vec<_>>()
     };
     assert!(index.write(&first, 1, &[Built::bare("a", Visible)]).await.unwrap_err().is::<MissingIndex>());

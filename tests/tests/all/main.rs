@@ -12,6 +12,7 @@ mod remote_index;
 mod resilience;
 mod simulation;
 mod site;
+mod state;
 mod stored;
 mod support;
 mod trails;

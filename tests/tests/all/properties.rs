@@ -1,10 +1,11 @@
 //! Random histories, in any order and batch size, against the model.
 
 use fonds_rules::document::DocumentStatus;
-use fonds_tests::history::Histories;
-use fonds_tests::model::{Change, Event, Model};
+use fonds_tests::history::{self, Histories};
+use fonds_tests::model::{Change, Event, Model, Rules};
+use serde_json::json;
 
-use crate::support::InMemory;
+use crate::support::{InMemory, arriving};
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("FONDS_TEST_EFFORT").map_or(1, |times| times.parse().unwrap())
@@ -59,4 +60,19 @@ async fn groups_cross_the_size_limit_both_ways() {
         let crowd = histories.crowd();
         holds(seed, histories, crowd, 30).await;
     }
+}
+
+/// Enough parts for the command's two matcher workers to overlap.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_load_of_many_parts_is_applied_in_order() {
+    let pipeline = InMemory::new(&Rules::default());
+    let events = arriving(1, (0..900).map(|n| json!({"id": format!("r{}", n % 30), "version": n, "title": n.to_string(), "parent": format!("r{}", n % 7), "links": [format!("key{}", n % 50)]})));
+    let mut feed = pipeline.catalogue.feed().await.unwrap();
+    feed.packer = fonds_loader::Packer::new(feed.load.clone(), 1, Default::default());
+    for event in &events {
+        feed.add(0, |part| history::add_to(part, event)).await.unwrap();
+    }
+    let fed = feed.finish(|_| Ok(())).await.unwrap();
+    assert_eq!((fed.outcomes.changed, fed.outcomes.stale, fed.documents_written), (900, 0, 30));
+    Model::of(&events, &Rules::default()).check(pipeline.index.documents()).unwrap();
 }

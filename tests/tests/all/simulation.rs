@@ -4,7 +4,7 @@ use fonds_tests::simulation::{run, run_many};
 #[test]
 fn the_index_is_the_models_under_every_fault() {
     let total = run_many(0..300).unwrap();
-    assert_eq!(total.faults.len(), 14, "a kind of fault never struck: {:?}", total.faults);
+    assert_eq!(total.faults.len(), 15, "a kind of fault never struck: {:?}", total.faults);
 }
 
 #[test]
@@ -17,7 +17,7 @@ fn a_seed_gives_the_same_run_again() {
 #[test]
 fn it_fails_without_what_the_promise_rests_on() {
     for sabotage in [Sabotage::NoOutbox, Sabotage::NoExternalVersion, Sabotage::NoWaitForDurability] {
-        let failure = (0..300).find_map(|seed| {
+        let failure = (0..100).find_map(|seed| {
             run(seed, Some(sabotage)).err().filter(|error| format!("{error:#}").contains("the model"))
         });
         assert!(failure.is_some(), "{sabotage:?} went unnoticed");

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fonds_shared::messaging::Reach;
 use fonds_shared::state::Node;
-use fonds_shared::{Map, Set};
+use fonds_shared::{Map, Set, sort_distinct};
 
 use super::Round;
 
@@ -92,8 +92,7 @@ impl Round<'_> {
         let mut frontier: Vec<String> = former_parents.chain(parents).cloned().collect();
         while !frontier.is_empty() {
             frontier.retain(|id| !self.nodes_before.contains_key(id));
-            frontier.sort_unstable();
-            frontier.dedup();
+            sort_distinct(&mut frontier);
             self.tables.nodes.load(self.rows, frontier.iter().map(String::as_str).collect()).await?;
             frontier = frontier.iter().filter_map(|id| self.revise_node(id).as_ref()?.named_parent.clone()).collect();
         }

@@ -6,9 +6,9 @@
 use anyhow::Result;
 use fonds_rules::limits::GROUP_RECORDS;
 use fonds_rules::record::Status;
-use fonds_shared::Map;
 use fonds_shared::rejects::Reject;
 use fonds_shared::state::{Belongs, Entry};
+use fonds_shared::{Map, sort_distinct};
 
 use super::Round;
 
@@ -54,8 +54,7 @@ impl Round<'_> {
                 belongs => belongs.target(name).map(str::to_owned),
             };
         let mut targets: Vec<String> = seeds.iter().filter_map(former_target).collect();
-        targets.sort_unstable();
-        targets.dedup();
+        sort_distinct(&mut targets);
         self.load(&targets).await?;
         let others =
             targets.iter().filter_map(|target| self.entry(target).work.as_ref()).flat_map(|work| work.others());

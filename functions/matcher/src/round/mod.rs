@@ -18,7 +18,7 @@ use fonds_rules::record::Status;
 use fonds_shared::messaging::Changed;
 use fonds_shared::rejects::Reject;
 use fonds_shared::state::{Belongs, Entry, Node, Rows};
-use fonds_shared::{Map, Set};
+use fonds_shared::{Map, Set, sort_distinct};
 
 use crate::tables::Tables;
 
@@ -54,7 +54,7 @@ impl Standing {
     }
 
     fn group<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.belongs.target(name).filter(|_| self.status != Some(Status::Supplement))
+        self.belongs.group(name, self.status)
     }
 }
 
@@ -74,7 +74,7 @@ impl<'a> Round<'a> {
         }
     }
 
-    pub async fn prefetch(&mut self, names: Vec<&str>) -> Result<()> {
+    async fn prefetch(&mut self, names: Vec<&str>) -> Result<()> {
         self.tables.entries.load(self.rows, names).await
     }
 
@@ -116,8 +116,7 @@ impl<'a> Round<'a> {
         self.tables.bodies.extend(self.bodies);
         let mut changed = self.changed;
         changed.ids.extend(self.changed_if_public.into_iter().filter(|id| !hidden.contains(id)));
-        changed.ids.sort_unstable();
-        changed.ids.dedup();
+        sort_distinct(&mut changed.ids);
         Ok((changed, self.warnings))
     }
 }

@@ -1,10 +1,8 @@
 //! Keeps each work's node in step with the work, and finds the parent that its anchor names.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
-use fonds_shared::Map;
 use fonds_shared::state::{Anchor, Child, Node, Owner};
+use fonds_shared::{Map, Set};
 
 use super::Round;
 use super::works::Placement;
@@ -81,7 +79,7 @@ impl Round<'_> {
 
     /// The works that these anchors may have placed.
     async fn hanging_from(&mut self, renamed: &[(Anchor, Option<String>)]) -> Result<Vec<String>> {
-        let mut owners = BTreeSet::new();
+        let mut owners = Set::default();
         for (anchor, former) in renamed {
             match former {
                 Some(work) => owners.extend([Owner::Children(work), Owner::Unlisted(work)]),
@@ -108,7 +106,7 @@ impl Round<'_> {
         self.prefetch(names).await?;
         self.tables.shelves.load(self.rows, paths).await?;
 
-        let mut parents = BTreeSet::new();
+        let mut parents = Set::default();
         for (id, anchor) in &anchored {
             let parent = anchor.as_ref().and_then(|anchor| match anchor {
                 Anchor::Name(name) => {

@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use bytes::Bytes;
 use fonds_rules::record::{Record, Stamp, Status};
 use fonds_rules::time::Micros;
+use fonds_shared::Set;
 use fonds_shared::messaging::{Ruling, Subject, Verdict};
-use fonds_shared::state::{Entry, Floor, Stored, Tie};
+use fonds_shared::state::{BODIES, Entry, Floor, Stored, Tie};
 use fonds_shared::trail::Step;
 
 use super::Round;
@@ -61,15 +61,17 @@ impl Round<'_> {
         self.revise(id)
     }
 
-    /// Keeps the record if it is the newest. Its entry must have been prefetched.
-    pub fn admit(&mut self, record: &Record) -> Step {
+    /// Keeps the record if it is the newest. Its entry must have been fetched.
+    pub fn admit(&mut self, record: &Record) -> Result<Step> {
         let (id, stamp) = (&record.id, record.stamp());
+        self.tables.entries.open_cached(id)?;
         let stored = self.entry(id).record.as_ref();
         let last_seen = stored.map_or(Micros::MIN, Stored::last_seen).max(stamp.arrival.time);
         let step = stored.map_or(Step::Merged, |stored| judge(record, stored));
         if step == Step::Merged {
             if stored.and_then(|stored| stored.head.data_hash) != record.head.data_hash {
-                self.bodies.insert(id.clone(), Bytes::copy_from_slice(record.data.as_bytes()));
+                let body = self.tables.batch.set(&[&[BODIES], id.as_bytes()], record.data.as_bytes());
+                self.bodies.insert(id.clone(), body);
             }
             // What it counts as is settled in `register`.
             let (head, data_bytes) = (record.head.clone(), record.data.len() as u32);
@@ -77,7 +79,10 @@ impl Round<'_> {
                 Some(Stored { stamp, seen_later: None, head, data_bytes, counts_as: record.head.status });
         }
         self.restamp(id, (step == Step::Unchanged).then_some(stamp), last_seen);
-        step
+        if step != Step::Merged && !self.before.contains_key(id) {
+            self.tables.entries.put_away(id, &mut self.tables.batch);
+        }
+        Ok(step)
     }
 
     fn restamp(&mut self, id: &str, stamp: Option<Stamp>, last_seen: Micros) {
@@ -90,7 +95,7 @@ impl Round<'_> {
         }
     }
 
-    pub async fn see(&mut self, sightings: &[(String, Micros)]) -> Result<()> {
+    pub async fn see(&mut self, sightings: Vec<&(String, Micros)>) -> Result<()> {
         self.prefetch(sightings.iter().map(|(id, _)| id.as_str()).collect()).await?;
         for (id, time) in sightings {
             let last_seen = self.entry(id).record.as_ref().map_or(*time, Stored::last_seen);
@@ -132,12 +137,14 @@ impl Round<'_> {
     /// Settles what each touched record counts as, and brings the lists of its names up to date.
     pub(super) async fn register(&mut self) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
-        let records = || touched.keys().filter_map(|id| self.tables.entries.get(id).record.as_ref());
-        let sets: BTreeSet<_> = records().flat_map(Stored::sets).collect();
+        let (mut sets, mut sources) = (Set::default(), Set::default());
+        for (id, former) in &touched {
+            let Some(record) = &self.tables.entries.get(id).record else { continue };
+            sets.extend(record.sets());
+            sources.insert(record.head.source.as_deref().unwrap_or_default());
+            sources.extend(former.counted.as_ref().map(|(source, _)| source.as_str()));
+        }
         let floor_keys: Vec<String> = sets.iter().map(Floor::key).collect();
-        let former_sources = touched.values().filter_map(|former| Some(former.counted.as_ref()?.0.as_str()));
-        let sources: BTreeSet<&str> =
-            records().map(|record| record.head.source.as_deref().unwrap_or_default()).chain(former_sources).collect();
         self.tables.floors.load(self.rows, floor_keys.iter().map(String::as_str).collect()).await?;
         self.tables.census.load(self.rows, sources.into_iter().collect()).await?;
         let any_floor = floor_keys.iter().any(|key| self.tables.floors.get(key).0.is_some());
@@ -147,7 +154,7 @@ impl Round<'_> {
             let entry = self.tables.entries.edit(&id);
             let Some(record) = &mut entry.record else { continue };
             let floor = |set| self.tables.floors.get(&Floor::key(&set)).0.as_ref().map(|(_, began)| *began);
-            let dropped = any_floor && record.sets().filter_map(floor).any(|began| record.last_seen() < began);
+            let dropped = any_floor && record.sets().filter_map(floor).any(|began| record.is_absent_since(began));
             let block = entry
                 .rulings
                 .iter()

@@ -1,7 +1,5 @@
 //! Moves edges between lists, and marks the parents and neighbours that show the difference.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use fonds_rules::limits::LISTED_CHILDREN;
 use fonds_shared::state::{Child, List, Node, Owner, adjacent};
@@ -51,7 +49,7 @@ impl Shift<'_> {
 
 impl Round<'_> {
     pub(super) async fn relist(&mut self, hidden: &Set<String>) -> Result<()> {
-        let mut lists: BTreeMap<Owner, Map<&str, Shift>> = BTreeMap::new();
+        let mut lists: Map<Owner, Map<&str, Shift>> = Map::default();
         for (id, former) in &self.nodes_before {
             let (old, new) = (Edge::of(id, former), Edge::of(id, self.tables.nodes.get(id)));
             if old != new {
@@ -74,10 +72,10 @@ impl Round<'_> {
             };
             let watch = public_parent.map(|_| Watch::before(self.tables.lists.get(owner), &shifts)).transpose()?;
             for old in shifts.values().flat_map(|shift| &shift.old) {
-                self.tables.lists.set(owner, old.key, &[]);
+                self.tables.lists.set(owner, old.key, &[], &mut self.tables.batch);
             }
             for new in shifts.values().flat_map(|shift| &shift.new) {
-                self.tables.lists.set(owner, new.key, &new.value);
+                self.tables.lists.set(owner, new.key, &new.value, &mut self.tables.batch);
             }
             if let Some((parent, watch)) = public_parent.zip(watch) {
                 self.changed_if_public.extend(watch.after(parent, self.tables.lists.get(owner), &shifts)?);

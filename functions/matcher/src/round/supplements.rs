@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use fonds_rules::record::Status;
+use fonds_shared::sort_distinct;
 use fonds_shared::state::Belongs;
 
 use super::Round;
@@ -17,8 +18,7 @@ impl Round<'_> {
         let is_supplement = |id: &&String| self.entry(id).status() == Some(Status::Supplement);
         let mut supplements: Vec<String> =
             nearby.iter().chain(self.before.keys()).filter(is_supplement).cloned().collect();
-        supplements.sort_unstable();
-        supplements.dedup();
+        sort_distinct(&mut supplements);
         let mut hosts = self.pointed_to(&supplements);
         hosts.extend(supplements.iter().filter_map(|id| self.smallest_linker(id)).cloned());
         self.load(&hosts).await?;

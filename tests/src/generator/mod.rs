@@ -1,5 +1,7 @@
 //! Makes catalogues of any size, the same for the same arguments.
 
+mod marc;
+
 use std::io::Write;
 
 use anyhow::Result;
@@ -12,6 +14,8 @@ pub enum Shape {
     Wellcome,
     /// Finding aids of 5,000 components, about a dozen levels deep, by `parent`, children first
     Deep,
+    /// Binary MARC: books with duplicates, online twins, articles and holdings; shuffled
+    Marc,
     /// All records share one key
     JunkKey,
     /// Each record is the parent of the one before
@@ -132,7 +136,7 @@ impl Generator {
     pub fn write(&self, shape: Shape, out: impl Write) -> Result<()> {
         let mut order: Vec<u64> = (0..self.records).rev().collect();
         let mut paths = Vec::new();
-        if shape == Shape::Wellcome {
+        if matches!(shape, Shape::Wellcome | Shape::Marc) {
             Rng::with_seed(2).shuffle(&mut order);
             paths = archive_paths((self.records * 271_791 / 3_240_000) as usize);
         }
@@ -142,6 +146,10 @@ impl Generator {
             let mut record = match shape {
                 Shape::Wellcome => self.wellcome(number, &paths),
                 Shape::Deep => self.deep(number),
+                Shape::Marc => {
+                    out.write_all(&self.marc(number))?;
+                    continue;
+                }
                 Shape::JunkKey => plain("links", json!(["junk:1"])),
                 Shape::Chain => plain("parent", id(number.saturating_sub(1)).into()),
                 Shape::Wide => plain("parent", id(0).into()),

@@ -118,7 +118,8 @@ struct Crew {
     metrics: Arc<Metrics>,
 }
 
-/// Messages off a queue. The next worker gets none until these are decoded, so they keep their order.
+/// Messages off a queue. The next worker gets none until these are decoded, so a short batch does not
+/// overtake a long one.
 struct Taken {
     messages: Vec<Bytes>,
     turn: OwnedMutexGuard<mpsc::Receiver<Vec<Bytes>>>,

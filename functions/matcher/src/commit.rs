@@ -392,11 +392,12 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, handed_on: u64) -> Outcome {
+    /// The outbox forgets the commits up to `settled`.
+    pub fn finish(mut self, settled: u64) -> Outcome {
         let mut batch = self.tables.flush(&mut self.meta);
         let changed = !batch.is_empty() || self.meta != self.before;
         if changed {
-            let done = self.meta.outbox.extract_if(.., |dispatch| dispatch.commit <= handed_on);
+            let done = self.meta.outbox.extract_if(.., |dispatch| dispatch.commit <= settled);
             for name in done.flat_map(|dispatch| dispatch.held) {
                 batch.set(&[&[HELD], name.as_bytes()], &[]);
             }

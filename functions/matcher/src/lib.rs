@@ -21,7 +21,7 @@ use fonds_shared::metrics::Metric;
 use fonds_shared::rejects::{self, Reject};
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 use fonds_shared::state::{Meta, State, Writer};
-use fonds_shared::store;
+use fonds_shared::store::{self, Store};
 use tokio::sync::Mutex;
 
 use commit::{Commit, Outcome};
@@ -79,9 +79,24 @@ struct Memory {
 struct Progress {
     /// The last commit that this process knows to be durable.
     durable: u64,
+    /// The last commit whose changes are on the batcher's queue.
     handed_on: u64,
-    /// The last commit whose changes this process has handed on.
-    sent: u64,
+    /// The last whose changes are safe from this process's death, and so may leave the outbox.
+    settled: u64,
+}
+
+impl Progress {
+    fn resume_from(&mut self, mark: u64) {
+        (self.handed_on, self.settled) = (mark, mark);
+    }
+
+    async fn settle(&mut self, store: &Store) -> Result<()> {
+        if self.settled < self.handed_on {
+            mark_handed_on(store, self.handed_on).await?;
+            self.settled = self.handed_on;
+        }
+        Ok(())
+    }
 }
 
 /// What a commit starts from.
@@ -111,8 +126,7 @@ impl Matcher {
 
     /// Records that all that has been handed on is in the index.
     pub async fn settle(&self) -> Result<()> {
-        let sent = self.progress.lock().await.sent;
-        if sent > 0 { mark_handed_on(&self.services.store, sent).await } else { Ok(()) }
+        self.progress.lock().await.settle(&self.services.store).await
     }
 
     async fn wake(&self, stage: Stage) -> Result<()> {
@@ -147,7 +161,7 @@ impl Matcher {
         let mut progress = self.progress.lock().await;
         remembered.take_if(|memory| memory.number != progress.durable);
         if remembered.is_none() {
-            progress.handed_on = handed_on(store).await?;
+            progress.resume_from(handed_on(store).await?);
         }
         let writer = self.state.writer().await?;
         let stored = writer.rows.meta().await?.unwrap_or_default();
@@ -155,7 +169,7 @@ impl Matcher {
         progress.durable = stored.number;
         // Another writer may have committed, and handed on more, since this one last did.
         if remembered.take_if(|memory| memory.number != stored.number).is_some() {
-            progress.handed_on = handed_on(store).await?.min(stored.number);
+            progress.resume_from(handed_on(store).await?.min(stored.number));
         }
         let tables = remembered.map_or_else(|| Tables::new(&stored, self.settings.cache_bytes), |memory| memory.tables);
         Ok(Opened { writer: writer.into(), stored, tables })
@@ -183,7 +197,7 @@ impl Handler for Matcher {
         commit.apply(messages, &self.settings).await?;
 
         let mut progress = self.progress.lock().await;
-        let Outcome { batch, meta, held, rejects, report } = commit.finish(progress.handed_on);
+        let Outcome { batch, meta, held, rejects, report } = commit.finish(progress.settled);
         // Before the commit, since a repeated part is skipped.
         for (load, rejects) in &rejects {
             rejects::keep(&self.services.store, load, rejects).await?;
@@ -207,10 +221,10 @@ impl Handler for Matcher {
         report.publish(invocation, self.services.clock.now(), meta.number);
         if due {
             outbox::hand_on(&self.services, &writer.rows, &meta, progress.handed_on, held).await?;
-            if !self.settings.embedded {
-                mark_handed_on(&self.services.store, meta.number).await?;
-            }
-            (progress.handed_on, progress.sent) = (meta.number, meta.number);
+            progress.handed_on = meta.number;
+        }
+        if !self.settings.embedded {
+            progress.settle(&self.services.store).await?;
         }
         if !meta.sweeps.is_empty() {
             self.wake(Stage::Matcher).await?;

@@ -41,7 +41,7 @@ impl Tables {
     }
 
     /// The hierarchy may have what the entries leave.
-    fn share_out(&mut self) {
+    pub fn share_out(&mut self) {
         let share = |percent: usize| self.cache_bytes.saturating_sub(self.entries.cached_bytes()) / 100 * percent;
         self.nodes.set_budget(share(30));
         self.shelves.set_budget(share(15));

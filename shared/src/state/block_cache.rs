@@ -11,7 +11,7 @@ use moka::policy::EvictionPolicy;
 use slatedb::Error;
 use slatedb::db_cache::{CacheFetch, CacheLoader, CachedEntry, CachedKey, DbCache, SplitCache};
 
-const BLOCK_BYTES: u64 = 64 << 20;
+const BLOCK_BYTES: u64 = 96 << 20;
 const INDEX_AND_FILTER_BYTES: u64 = 96 << 20;
 
 pub fn new() -> Arc<dyn DbCache> {

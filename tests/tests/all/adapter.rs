@@ -8,10 +8,11 @@ use async_trait::async_trait;
 use fonds_shared::messaging::wire::Unreadable;
 use fonds_shared::rejects;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_tests::simulation::faults::{Faults, Life};
+use fonds_tests::simulation::faults::Life;
 use fonds_tests::simulation::simulated;
-use fonds_tests::simulation::world::World;
 use serde_json::json;
+
+use crate::support::calm_world;
 
 /// Does what each message says.
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl<const FIFO: bool> Handler for Obedient<FIFO> {
 /// Returns the numbers of the failed messages, what was handled, and the bodies that were kept as rejects.
 fn outcome<const FIFO: bool>(bodies: &[&str]) -> [Vec<String>; 3] {
     simulated(0, async {
-        let world = World::new(Faults::new(0, 0.0), None);
+        let world = calm_world();
         let function = world.cloud.function(&Life::new(world.faults.clone()), |_| Obedient::<FIFO>::default());
         let queue = &world.cloud.queues[&Obedient::<FIFO>::STAGE];
         bodies.iter().for_each(|body| world.cloud.send(Obedient::<FIFO>::STAGE, body));

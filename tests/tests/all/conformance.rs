@@ -15,11 +15,10 @@ use fonds_tests::memory_index::MemoryIndex;
 use fonds_tests::simulation::cloud::TokioClock;
 use fonds_tests::simulation::faults::{Faults, Life};
 use fonds_tests::simulation::queue::{MemoryQueue, QueueClient};
-use fonds_tests::simulation::world::World;
 use futures::TryStreamExt;
 use object_store::{Error, GetOptions, ObjectStoreExt, PutMode, path::Path};
 
-use crate::support::{new_remote_index, required};
+use crate::support::{calm_world, new_remote_index, required};
 
 async fn emulated_aws() -> Aws {
     let endpoint = required("AWS_ENDPOINT_URL");
@@ -65,7 +64,7 @@ async fn is_a_store(store: Store) {
 #[tokio::test]
 async fn disk_and_the_simulated_store_are_stores() {
     is_a_store(store::on_disk(tempfile::tempdir().unwrap().path()).unwrap()).await;
-    is_a_store(World::new(Faults::new(0, 0.0), None).calm().store).await;
+    is_a_store(calm_world().calm().store).await;
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@
 mod adapter;
 mod cases;
 mod command;
+mod commits;
 mod conformance;
 mod crashes;
 mod operations;

@@ -5,27 +5,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use fonds_shared::messaging::{Bulk, Job, Part, Sequence};
+use fonds_shared::messaging::{Bulk, Job};
 use fonds_shared::patience::Patience;
 use fonds_shared::rejects;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 use fonds_shared::store::{self, Patient, Store};
-use fonds_tests::history;
 use fonds_tests::intercept::{Hook, Intercepted, Request, Service};
 use fonds_tests::model::{Event, Model, Rules};
-use fonds_tests::simulation::faults::{Faults, Life};
-use fonds_tests::simulation::queue::Mischief;
+use fonds_tests::simulation::faults::Life;
 use fonds_tests::simulation::simulated;
 use fonds_tests::simulation::world::World;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::support::{arriving, by_id, json_lines, lines_of, submit};
-
-fn calm_world() -> World {
-    World::new(Faults::new(0, 0.0), None)
-}
+use crate::support::{arriving, by_id, calm_world, json_lines, lines_of, submit};
 
 async fn upload(world: &World, time: i64, records: &[Value]) -> Vec<Event> {
     let key = format!("input-{time}");
@@ -299,59 +293,5 @@ fn a_deleted_records_content_is_gone_from_the_store_after_eight_days() {
         }
         world.quiet().await.unwrap();
         assert_eq!(holders(&store).await, [""; 0]);
-    });
-}
-
-#[derive(Clone, Debug)]
-struct RefusingTables;
-
-#[async_trait]
-impl Hook for RefusingTables {
-    async fn pass<T: Send + 'static>(&self, request: Request, effect: BoxFuture<'static, T>) -> Option<T> {
-        sleep(Duration::from_millis(25)).await;
-        if request.key.starts_with("state/compacted") { None } else { Some(effect.await) }
-    }
-}
-
-impl Mischief for RefusingTables {}
-
-#[test]
-fn a_repeated_part_is_not_acknowledged_on_the_strength_of_a_commit_that_then_fails() {
-    simulated(0, async {
-        let world = calm_world();
-        let matcher = world.matcher(world.cloud.services(&RefusingTables), 1 << 20);
-        let mut part = Part { sequence: Sequence::Numbered { number: 0, last: false }, ..Part::default() };
-        history::add_to(&mut part, &arriving(1, [json!({"id": "a"})])[0]);
-        let messages = [fonds_matcher::Message::Part(part.into())];
-        let invocation = Invocation::new(Duration::from_secs(60), Arc::default());
-        let call = || matcher.handle(&messages, &invocation);
-        let (first, second) = tokio::join!(call(), call());
-        assert!(first.is_err() && second.is_err(), "{first:?} {second:?}");
-    });
-}
-
-#[test]
-fn the_commands_matcher_waits_for_compaction_where_a_function_gives_up() {
-    simulated(0, async {
-        let world = calm_world();
-        let invocation = Invocation::new(Duration::from_secs(3600), Arc::default());
-        let edit = |number: i64| {
-            let mut part = Part::default();
-            history::add_to(&mut part, &arriving(number, [json!({"id": number.to_string()})])[0]);
-            [fonds_matcher::Message::Part(part.into())]
-        };
-        let function = world.matcher(world.calm(), 1 << 20);
-        for number in 0..63 {
-            function.handle(&edit(number), &invocation).await.unwrap();
-        }
-        assert!(function.handle(&edit(63), &invocation).await.unwrap_err().to_string().contains("must be compacted"));
-
-        let embedded =
-            fonds_matcher::Matcher::new(world.calm(), fonds_matcher::Settings { embedded: true, ..Default::default() });
-        let last = edit(63);
-        let mut waiting = std::pin::pin!(embedded.handle(&last, &invocation));
-        assert!(tokio::time::timeout(Duration::from_secs(5), &mut waiting).await.is_err());
-        world.run(|_, services, _| fonds_housekeeper::Housekeeper::new(services, Default::default()));
-        tokio::time::timeout(Duration::from_secs(600), waiting).await.unwrap().unwrap();
     });
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use fonds_shared::state::{Batch, Census, Meta, Row, State, Table};
-use fonds_tests::simulation::faults::Faults;
 use fonds_tests::simulation::simulated;
-use fonds_tests::simulation::world::World;
+
+use crate::support::calm_world;
 
 fn empty_state() -> State {
-    State::new(&World::new(Faults::new(0, 0.0), None).calm(), Duration::from_secs(3600))
+    State::new(&calm_world().calm(), Duration::from_secs(3600))
 }
 
 /// SlateDB would by default flush this much by itself, part of the way through.

@@ -12,6 +12,8 @@ use fonds_shared::store::Store;
 use fonds_tests::history;
 use fonds_tests::memory_index::MemoryIndex;
 use fonds_tests::model::{Change, Event, Rules};
+use fonds_tests::simulation::faults::Faults;
+use fonds_tests::simulation::world::World;
 use serde_json::Value;
 
 pub type Documents = BTreeMap<String, Value>;
@@ -187,6 +189,11 @@ impl InMemory {
         let fill = |part: &mut _, _| events.iter().for_each(|event| history::add_to(part, event));
         self.catalogue.submit(fill).await.unwrap().documents_written
     }
+}
+
+/// The simulated stack, with no faults.
+pub fn calm_world() -> World {
+    World::new(Faults::new(0, 0.0), None)
 }
 
 pub fn arriving(time: i64, records: impl IntoIterator<Item = Value>) -> Vec<Event> {

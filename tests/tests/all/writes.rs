@@ -85,9 +85,9 @@ async fn a_title_reaches_100_levels_down_and_suppression_all_of_them() {
 #[test]
 fn a_catalogue_too_large_to_cache_gives_the_same_documents() {
     use fonds_shared::stage::Stage;
-    use fonds_tests::simulation::{faults::Faults, simulated, world::World};
+    use fonds_tests::simulation::simulated;
     simulated(0, async {
-        let world = World::new(Faults::new(0, 0.0), None);
+        let world = calm_world();
         world.run(|world, services, _| world.matcher(services, 0));
         world.run(|_, services, _| fonds_batcher::Batcher::new(services, 0));
         world.run(|_, services, _| fonds_relation_embedder::Embedder::new(services, 0));

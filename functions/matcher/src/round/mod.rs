@@ -109,6 +109,7 @@ impl<'a> Round<'a> {
         self.regroup().await?;
         self.attach_supplements().await?;
         let placements = self.rebuild_works().await?;
+        self.tables.share_out();
         self.find_parents(placements).await?;
         let hidden = self.recount().await?;
         self.relist(&hidden).await?;

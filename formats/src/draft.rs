@@ -150,6 +150,10 @@ pub fn hashed_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 
 /// Text on one line, with single blanks and composed accents, whichever way its format spells them.
 pub fn tidy(text: &str) -> String {
+    let text = text.trim_matches(' ');
+    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) && !text.contains("  ") {
+        return text.to_owned();
+    }
     let mut line = String::with_capacity(text.len());
     for word in text.split(|c: char| c == ' ' || c.is_ascii_control()).filter(|word| !word.is_empty()) {
         line.extend([if line.is_empty() { "" } else { " " }, word]);

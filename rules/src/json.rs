@@ -53,6 +53,7 @@ impl Canonical {
         match json.bytes().next().unwrap_or_default() {
             b'{' | b'[' if depth >= crate::limits::JSON_DEPTH => return Err(JsonError::TooDeep),
             b'{' => self.push_object(out, &object(json)?, depth)?,
+            b'[' if is_compact_list_of_text(json) => out.push_str(json),
             b'[' => {
                 out.push('[');
                 for (index, item) in list(json)?.into_iter().enumerate() {
@@ -83,6 +84,19 @@ impl Canonical {
         out.push('}');
         Ok(())
     }
+}
+
+/// Whether valid JSON is a list of strings with no blank between them and no escape, as most lists are.
+fn is_compact_list_of_text(json: &str) -> bool {
+    let mut marks = memchr::memchr2_iter(b'"', b'\\', json.as_bytes());
+    let mut next = 1;
+    while let (Some(open), Some(close)) = (marks.next(), marks.next()) {
+        if open != next || json.as_bytes()[close] != b'"' {
+            return false;
+        }
+        next = close + 2;
+    }
+    next == json.len()
 }
 
 /// Equal for equal JSON values, however they are spelled.
@@ -147,6 +161,10 @@ mod tests {
         assert!(same("1200", "1.2E+3"));
         assert!(!same("12345678901234567890123", "12345678901234567890124"));
         assert!(!same("1", "true"));
+        for untidy in [r#"[ "a","b"]"#, r#"["a", "b"]"#, r#"["a" ,"b"]"#, r#"["a","b" ]"#, r#"["a","\u0062"]"#] {
+            assert!(same(untidy, r#"["a","b"]"#), "{untidy}");
+        }
+        assert!(same(r#"["a",1.0]"#, r#"["a",1]"#) && same(r#"[{"b":"","a":""}]"#, r#"[{"a":"","b":""}]"#));
         assert!(!same("1", "\"1\""));
     }
 

@@ -78,7 +78,7 @@ impl Feed<'_> {
     }
 
     pub async fn add(&mut self, bytes: usize, add: impl FnOnce(&mut Part)) -> Result<()> {
-        match self.packer.add(bytes, add)? {
+        match self.packer.add(bytes, add) {
             Some(parcel) => self.send(parcel).await,
             None => Ok(()),
         }
@@ -86,7 +86,7 @@ impl Feed<'_> {
 
     /// `inspect` sees the last parcel before it goes.
     pub async fn finish(mut self, inspect: impl FnOnce(&Parcel) -> Result<()>) -> Result<Fed> {
-        let last = self.packer.finish()?;
+        let last = self.packer.finish();
         inspect(&last)?;
         self.send(last).await?;
         drop(self.parcels);

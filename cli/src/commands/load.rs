@@ -86,7 +86,7 @@ impl Summary {
             inputs.read(&catalogue.config.readers, feed.began, |reading| {
                 match reading {
                     Reading::Item(item, from) => {
-                        if let Some(parcel) = feed.packer.take(item, from)? {
+                        if let Some(parcel) = feed.packer.take(item, from) {
                             self.note(&parcel, rejects)?;
                             inputs.bar.set_message(counted(self.read, "record"));
                             input::wait(feed.send(parcel))?;

@@ -72,12 +72,22 @@ fn folded(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let mut folded = String::with_capacity(text.len());
-    for c in text.nfd() {
-        match c {
-            '\u{300}'..='\u{36f}' | '\u{fe20}'..='\u{fe2f}' => {}
-            '\u{3040}'..='\u{309f}' | '\u{3400}'..='\u{9fff}' => folded.extend([' ', c, ' ']),
-            'ς' => folded.push('σ'),
-            _ => folded.push(c),
+    let mut rest = text;
+    // Decomposing is slow, and most of a text with one accent needs none of it.
+    while !rest.is_empty() {
+        let [plain, accented] = [true, false].map(|ascii| {
+            let run;
+            (run, rest) = rest.split_at(rest.bytes().take_while(|byte| byte.is_ascii() == ascii).count());
+            run
+        });
+        folded.push_str(plain);
+        for c in accented.nfd() {
+            match c {
+                '\u{300}'..='\u{36f}' | '\u{fe20}'..='\u{fe2f}' => {}
+                '\u{3040}'..='\u{309f}' | '\u{3400}'..='\u{9fff}' => folded.extend([' ', c, ' ']),
+                'ς' => folded.push('σ'),
+                _ => folded.push(c),
+            }
         }
     }
     folded.into()
@@ -198,5 +208,15 @@ impl Fields {
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accents_are_dropped_wherever_they_stand() {
+        assert_eq!(folded("Été, cafe\u{301}s, λόγος 日本 é"), "Ete, cafes, λογοσ  日  本  e");
     }
 }

@@ -132,7 +132,7 @@ fn publish(draft: &mut Draft, field: &Field, is_holdings: bool) {
 
 fn joined(field: &Field, codes: &[u8]) -> String {
     let is_subject = codes.ends_with(b"vxyz");
-    let mut text = String::new();
+    let mut text = String::with_capacity(field.values(codes).map(|value| value.len() + 4).sum());
     for (code, value) in field.subfields.iter().filter(|(code, _)| codes.contains(code)) {
         let is_subdivision = is_subject && b"vxyz".contains(code) && !text.is_empty();
         text.extend([if is_subdivision { " -- " } else { " " }, value]);

@@ -88,7 +88,7 @@ impl Loader {
             let mut parcels = Vec::new();
             let outcome =
                 fonds_formats::read(&content[..], Origin { name: &name, source: None }, &self.readers, &mut |item| {
-                    parcels.extend(packer.take(item, from)?);
+                    parcels.extend(packer.take(item, from));
                     Ok(())
                 });
             if let Err(error) = outcome {
@@ -98,7 +98,7 @@ impl Loader {
                 parcel.submit(&self.services, invocation).await?;
             }
         }
-        packer.finish()?.submit(&self.services, invocation).await
+        packer.finish().submit(&self.services, invocation).await
     }
 
     async fn reject(&self, name: &str, content: &[u8], cause: String, invocation: &Invocation) -> Result<()> {

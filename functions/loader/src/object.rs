@@ -46,7 +46,7 @@ impl Reading {
                     self.skip = fewer;
                     Ok(())
                 }
-                None => self.packer.take(item, from)?.map_or(Ok(()), |parcel| emit((parcel, false))),
+                None => self.packer.take(item, from).map_or(Ok(()), |parcel| emit((parcel, false))),
             })
         });
         let outcome =
@@ -55,7 +55,7 @@ impl Reading {
             return Err(anyhow!(cause));
         }
         self.packer.end_file(&self.name, outcome.err());
-        emit((self.packer.finish()?, true))
+        emit((self.packer.finish(), true))
     }
 
     fn in_place(self, content: &[u8]) -> Result<BoxStream<'static, Result<(Parcel, bool)>>> {

@@ -58,7 +58,7 @@ pub struct Packer {
 pub struct Parcel {
     load: String,
     key: String,
-    packed: Option<Bytes>,
+    encoded: Option<Bytes>,
     /// The ids, by source.
     pub read: BTreeMap<String, Vec<String>>,
     pub rejects: Vec<Reject>,
@@ -76,7 +76,7 @@ impl Packer {
     }
 
     /// Returns a parcel when one is full.
-    pub fn take(&mut self, item: Item, from: Provenance) -> Result<Option<Parcel>> {
+    pub fn take(&mut self, item: Item, from: Provenance) -> Option<Parcel> {
         self.progress.items += 1;
         match item {
             Item::Record { line, json, set } => match validate(&json) {
@@ -135,31 +135,31 @@ impl Packer {
     }
 
     /// Adds what is already stamped: from a backup, the journal or an operator.
-    pub fn add(&mut self, bytes: usize, add: impl FnOnce(&mut Part)) -> Result<Option<Parcel>> {
+    pub fn add(&mut self, bytes: usize, add: impl FnOnce(&mut Part)) -> Option<Parcel> {
         self.bytes += bytes;
         add(&mut self.part);
         self.cut_if_full()
     }
 
-    fn cut_if_full(&mut self) -> Result<Option<Parcel>> {
+    fn cut_if_full(&mut self) -> Option<Parcel> {
         let items = self.part.records.len() + self.part.rulings.len() + self.rejects.len();
-        (items >= self.part_records || self.bytes >= PART_BYTES).then(|| self.cut(false)).transpose()
+        (items >= self.part_records || self.bytes >= PART_BYTES).then(|| self.cut(false))
     }
 
-    pub fn finish(&mut self) -> Result<Parcel> {
+    pub fn finish(&mut self) -> Parcel {
         self.cut(true)
     }
 
-    fn cut(&mut self, last: bool) -> Result<Parcel> {
+    fn cut(&mut self, last: bool) -> Parcel {
         let number = self.progress.parts;
         (self.progress.parts, self.bytes) = (number + 1, 0);
         let sequence = if self.numbered { Sequence::Numbered { number, last } } else { Sequence::Alone };
         let part = Part { load: self.load.clone(), sequence, ..std::mem::take(&mut self.part) };
-        Ok(Parcel {
+        Parcel {
             rejects: std::mem::take(&mut self.rejects),
             progress: self.progress,
-            ..Parcel::of(part, &format!("{number:06}"))?
-        })
+            ..Parcel::of(part, &format!("{number:06}"))
+        }
     }
 }
 
@@ -175,26 +175,27 @@ pub fn located(fault: Fault, from: Provenance, line: u64) -> Reject {
 impl Parcel {
     /// A part from another pipeline's journal, for its shadow. Its orders were about that pipeline's index.
     pub fn forwarding(journalled: &[u8], name: &str) -> Result<Self> {
-        Self::of(Part { orders: Vec::new(), ..wire::decode(journalled)? }, name)
+        Ok(Self::of(Part { orders: Vec::new(), ..wire::decode(journalled)? }, name))
     }
 
-    fn of(part: Part, name: &str) -> Result<Self> {
+    fn of(part: Part, name: &str) -> Self {
         let needed = part.sequence != Sequence::Alone || !part.records.is_empty();
-        let packed = needed.then(|| wire::pack(&wire::encode(&part))).transpose()?;
+        let encoded = needed.then(|| wire::encode(&part));
         let mut read: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for record in part.records {
             read.entry(record.head.source.unwrap_or_default()).or_default().push(record.id);
         }
         let key = format!("{}/{}/{name}", folder::JOURNAL, part.load);
-        Ok(Self { load: part.load, key, packed, read, rejects: Vec::new(), progress: Progress::default() })
+        Self { load: part.load, key, encoded, read, rejects: Vec::new(), progress: Progress::default() }
     }
 
     /// Puts the part in the journal and tells the matcher. Safe to repeat.
     pub async fn submit(self, services: &Services, invocation: &Invocation) -> Result<()> {
         let time = services.clock.now();
         rejects::keep(&services.store, &self.load, &self.rejects).await?;
-        if let Some(packed) = self.packed {
-            store::write(&services.store, &self.key, packed).await?;
+        if let Some(encoded) = self.encoded {
+            // Compressed here, so that the reading thread need not.
+            store::write(&services.store, &self.key, wire::pack(&encoded)?).await?;
             services.post.send(Stage::Matcher, &Request::Part(self.key)).await?;
         }
         let events = |step, source, ids| Events { step, time, load: self.load.clone(), commit: 0, source, ids };

@@ -75,9 +75,9 @@ impl World {
             None => {
                 let (mut packer, mut parcels) = (Packer::new(name, 2, Progress::default()), Vec::new());
                 for event in &events {
-                    parcels.extend(packer.add(0, |part| history::add_to(part, event))?);
+                    parcels.extend(packer.add(0, |part| history::add_to(part, event)));
                 }
-                parcels.push(packer.finish()?);
+                parcels.push(packer.finish());
                 self.faults.weather().rng.shuffle(&mut parcels);
                 for parcel in parcels {
                     parcel.submit(&services, &Invocation::new(Duration::from_secs(60), Arc::default())).await?;

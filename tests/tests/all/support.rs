@@ -206,8 +206,8 @@ pub fn arriving(time: i64, records: impl IntoIterator<Item = Value>) -> Vec<Even
 /// Sends a load, with or without its last part.
 pub async fn submit(services: &Services, events: &[Event], whole: bool) {
     let mut packer = fonds_loader::Packer::new(fonds_shared::random_name(), events.len(), Default::default());
-    let part = packer.add(0, |part| events.iter().for_each(|event| history::add_to(part, event))).unwrap();
-    for parcel in part.into_iter().chain(whole.then(|| packer.finish().unwrap())) {
+    let part = packer.add(0, |part| events.iter().for_each(|event| history::add_to(part, event)));
+    for parcel in part.into_iter().chain(whole.then(|| packer.finish())) {
         parcel.submit(services, &Invocation::new(Duration::from_secs(60), Arc::default())).await.unwrap();
     }
 }

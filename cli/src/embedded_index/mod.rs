@@ -14,6 +14,7 @@ use fonds_shared::messaging::Built;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use tantivy::collector::{Count, TopDocs};
+use tantivy::indexer::{LogMergePolicy, NoMergePolicy};
 use tantivy::{DocAddress, IndexReader, IndexWriter, Order, ReloadPolicy, Searcher, Term};
 
 use crate::catalogue::write_atomically;
@@ -22,6 +23,8 @@ use fields::{Fields, analyzer, schema};
 const WRITER_BYTES: usize = 128 << 20;
 /// Bounds the versions that are held in memory.
 const MOST_UNCOMMITTED: usize = 500_000;
+/// In documents. A merge maps its segments whole, and a full load's eight are gigabytes.
+const LARGEST_MERGED: usize = 100_000;
 const PAGE: u32 = 2000;
 
 /// What is written is durable only after `refresh`.
@@ -53,10 +56,11 @@ impl Opened {
             Some(writing) => writing,
             none => {
                 let threads = (crate::cores() / 2).clamp(1, 4);
-                none.insert(Writing {
-                    writer: self.index.writer_with_num_threads(threads, WRITER_BYTES)?,
-                    uncommitted: Map::default(),
-                })
+                let writer = self.index.writer_with_num_threads(threads, WRITER_BYTES)?;
+                let mut policy = LogMergePolicy::default();
+                policy.set_max_docs_before_merge(LARGEST_MERGED);
+                writer.set_merge_policy(Box::new(policy));
+                none.insert(Writing { writer, uncommitted: Map::default() })
             }
         })
     }
@@ -188,12 +192,13 @@ impl Index for EmbeddedIndex {
     }
 
     async fn expunge(&self, generation: &Generation) -> Result<()> {
+        self.refresh(generation).await?;
         let opened = self.opened(Some(generation)).await?;
         opened.with_writer(|writing| {
-            let stale = opened.index.searchable_segment_metas()?.into_iter().filter(|segment| segment.has_deletes());
-            let stale: Vec<_> = stale.map(|segment| segment.id()).collect();
-            if !stale.is_empty() {
-                writing.writer.merge(&stale).wait()?;
+            // One at a time, to bound memory, and with no other merge to take one away meanwhile.
+            writing.writer.set_merge_policy(Box::new(NoMergePolicy));
+            for segment in opened.index.searchable_segment_metas()?.iter().filter(|segment| segment.has_deletes()) {
+                writing.writer.merge(&[segment.id()]).wait()?;
             }
             opened.reader.reload()?;
             Ok(writing.writer.garbage_collect_files().wait().map(drop)?)

@@ -39,7 +39,7 @@ bench: ## Run the benchmarks on RECORDS records
 release: ## Build an archive of the command in dist/
 	cargo build --locked --release --workspace --bin fonds
 	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
-	cp -R $(TARGET)/release/fonds README.md LICENSE docs examples dist/$(ARCHIVE)
+	cp -R $(TARGET)/release/fonds README.md CHANGELOG.md LICENSE docs examples dist/$(ARCHIVE)
 	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
 	@echo dist/$(ARCHIVE).tar.gz
 

@@ -5,7 +5,7 @@ locals {
     batcher           = { batch_size = 10000, window_seconds = 1, memory_mb = 2048, timeout_seconds = 300, maximum_concurrency = 2 }
     relation_embedder = { batch_size = 10, window_seconds = 0, memory_mb = 3008, timeout_seconds = 300, maximum_concurrency = 16 }
     ingestor          = { batch_size = 10, window_seconds = 0, memory_mb = 1536, timeout_seconds = 300, maximum_concurrency = 4 }
-    housekeeper       = { batch_size = 10, window_seconds = 0, memory_mb = 2048, timeout_seconds = 900 }
+    housekeeper       = { batch_size = 10, window_seconds = 0, memory_mb = 2560, timeout_seconds = 900 }
   }
 
   settings = {

@@ -23,7 +23,7 @@ use crate::simulation::cloud::Cloud;
 use crate::simulation::queue::Mischief;
 
 /// Each stage's memory in the Terraform's defaults, in MB.
-const MEMORY: [usize; 6] = [1024, 4096, 2048, 3008, 1536, 2048];
+const MEMORY: [usize; 6] = [1024, 4096, 2048, 3008, 1536, 2560];
 const BYTES_PER_SECOND: f64 = 80e6;
 
 #[derive(Clone, Debug, Default)]

@@ -340,3 +340,24 @@ fn verify_counts_what_it_could_not_read_and_a_replay_is_not_replayed() {
     assert!(fonds.exits(3, &["verify", "-"], "{").0.contains("not checked: 1"));
     assert_eq!([fonds.json(&["replay"])["read"].clone(), fonds.json(&["replay"])["read"].clone()], [18, 18]);
 }
+
+#[test]
+fn tidy_clears_deleted_content_from_every_segment_of_the_index() {
+    let fonds = Fonds::new();
+    // No two share four letters, so compression leaves each as it is.
+    let secrets = ["QZJXKVW", "WPFYGBM", "HUDNRTC"];
+    for (number, secret) in secrets.iter().enumerate() {
+        fonds.load(&[json!({"id": format!("gone{number}"), "title": secret}), json!({"id": format!("kept{number}")})]);
+    }
+    fonds.load(&[0, 1, 2].map(|number| json!({"id": format!("gone{number}"), "status": "deleted"})));
+    let on_disk = || {
+        let bytes: Vec<u8> =
+            files(&fonds.data().join("index")).iter().flat_map(|file| std::fs::read(file).unwrap()).collect();
+        secrets.map(|secret| String::from_utf8_lossy(&bytes).contains(secret))
+    };
+    let documents = fonds.export();
+    assert_eq!(on_disk(), [true; 3]);
+    fonds.text(&["tidy"]);
+    assert_eq!(on_disk(), [false; 3]);
+    assert_eq!(fonds.export(), documents);
+}

@@ -151,6 +151,7 @@ pub fn hashed_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 /// Text on one line, with single blanks and composed accents, whichever way its format spells them.
 pub fn tidy(text: &str) -> String {
     let text = text.trim_matches(' ');
+    // Most text is tidy already, and rebuilding it word by word is slow.
     if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) && !text.contains("  ") {
         return text.to_owned();
     }

@@ -75,11 +75,9 @@ fn folded(text: &str) -> Cow<'_, str> {
     let mut rest = text;
     // Decomposing is slow, and most of a text with one accent needs none of it.
     while !rest.is_empty() {
-        let [plain, accented] = [true, false].map(|ascii| {
-            let run;
-            (run, rest) = rest.split_at(rest.bytes().take_while(|byte| byte.is_ascii() == ascii).count());
-            run
-        });
+        let (plain, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii).count());
+        let (accented, after) = after.split_at(after.bytes().take_while(|byte| !byte.is_ascii()).count());
+        rest = after;
         folded.push_str(plain);
         for c in accented.nfd() {
             match c {

@@ -192,6 +192,7 @@ impl Index for EmbeddedIndex {
     }
 
     async fn expunge(&self, generation: &Generation) -> Result<()> {
+        // Waits for merges that are under way.
         self.refresh(generation).await?;
         let opened = self.opened(Some(generation)).await?;
         opened.with_writer(|writing| {

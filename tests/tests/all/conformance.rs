@@ -18,7 +18,7 @@ use fonds_tests::simulation::queue::{MemoryQueue, QueueClient};
 use futures::TryStreamExt;
 use object_store::{Error, GetOptions, ObjectStoreExt, PutMode, path::Path};
 
-use crate::support::{calm_world, new_remote_index, required};
+use crate::support::{SPAWNING, calm_world, new_remote_index, required};
 
 async fn emulated_aws() -> Aws {
     let endpoint = required("AWS_ENDPOINT_URL");
@@ -128,10 +128,13 @@ async fn is_an_index(index: &dyn Index) {
     }
 }
 
-#[tokio::test]
-async fn the_embedded_and_the_simulated_index_are_indices() {
-    is_an_index(&EmbeddedIndex::new(tempfile::tempdir().unwrap().path().to_owned())).await;
-    is_an_index(&MemoryIndex::default()).await;
+#[test]
+fn the_embedded_and_the_simulated_index_are_indices() {
+    let _no_spawning = SPAWNING.write();
+    fonds::runtime().unwrap().block_on(async {
+        is_an_index(&EmbeddedIndex::new(tempfile::tempdir().unwrap().path().to_owned())).await;
+        is_an_index(&MemoryIndex::default()).await;
+    });
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use fonds::catalogue::Catalogue;
@@ -17,6 +17,9 @@ use fonds_tests::simulation::world::World;
 use serde_json::Value;
 
 pub type Documents = BTreeMap<String, Value>;
+
+/// A child shares this process's file locks until it has started, so none starts while this is held for writing.
+pub static SPAWNING: RwLock<()> = RwLock::new(());
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -91,6 +94,7 @@ impl Fonds {
     pub fn prepare(&self, mut command: Command, arguments: &[&str]) -> Child {
         command.current_dir(self.folder.path()).env_clear().env("AWS_EC2_METADATA_DISABLED", "true").args(arguments);
         command.args(self.index.iter().flat_map(|index| ["--index", index]));
+        let _spawning = SPAWNING.read();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 

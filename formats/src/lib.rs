@@ -20,6 +20,7 @@ use serde::Deserialize;
 
 use detect::Format;
 pub use json::notified_id;
+pub use table::is_full_load;
 
 /// The readers' part of the configuration file.
 #[derive(Clone, Debug, Default, Deserialize)]

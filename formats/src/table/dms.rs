@@ -32,15 +32,24 @@ pub enum File {
     },
 }
 
+fn stem(file_name: &str) -> &str {
+    file_name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next()).unwrap_or_default()
+}
+
+/// Whether DMS gives this name to a file of a table's full load.
+pub fn is_full_load(file_name: &str) -> bool {
+    let counter = stem(file_name).strip_prefix("LOAD").filter(|counter| counter.len() >= 5);
+    counter.is_some_and(|counter| counter.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 impl File {
     pub fn recognise(file_name: &str, layout: &Layout) -> Option<Self> {
-        let stem = file_name.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next()).unwrap_or_default();
-        let counter = stem.strip_prefix("LOAD").filter(|counter| counter.len() >= 5);
-        if counter.is_some_and(|counter| counter.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        if is_full_load(file_name) {
             let loaded_at = if let Kind::Mapped(mapping) = layout.kind { mapping.loaded_at } else { None };
             return Some(Self::Load { version: loaded_at.map_or(0, |time| time.0) });
         }
-        let written = stem.get(..18).and_then(|time| NaiveDateTime::parse_from_str(time, "%Y%m%d-%H%M%S%3f").ok());
+        let written =
+            stem(file_name).get(..18).and_then(|time| NaiveDateTime::parse_from_str(time, "%Y%m%d-%H%M%S%3f").ok());
         let written = written.map(|time| time.and_utc().timestamp_millis());
         // DMS puts it first. Further right, in a file of another name, `Op` may be an opus number.
         let is_changes = written.is_some() || layout.positions.get("op") == Some(&0);

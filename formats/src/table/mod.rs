@@ -17,6 +17,7 @@ use crate::draft::{Draft, whole_number};
 use crate::input::Input;
 use crate::{Emit, Item, Origin, links};
 pub use atom::is_atom_draft;
+pub use dms::is_full_load;
 use layout::{Kind, Layout};
 pub use mapping::Mapping;
 use rows::{Row, Rows};

@@ -3,11 +3,12 @@ locals {
   state_access = {
     loader = {
       get = ["config"]
-      put = ["journal", "rejects", "trails"]
+      put = ["journal", "rejects", "trails", "urgent"]
     }
     matcher = {
-      get = ["config", "journal", "outbox", "state"]
-      put = ["outbox", "payloads", "rejects", "state", "trails"]
+      get    = ["config", "journal", "outbox", "state"]
+      put    = ["outbox", "payloads", "rejects", "state", "trails"]
+      delete = ["urgent"]
     }
     batcher = {
       get = ["payloads", "state"]
@@ -24,13 +25,20 @@ locals {
     housekeeper = {
       get    = ["housekeeping", "state", "trails"]
       put    = ["housekeeping", "state", "trails"]
-      delete = ["journal", "payloads", "receipts", "rejects", "state", "trails"]
+      delete = ["journal", "loads", "payloads", "receipts", "rejects", "state", "trails"]
     }
     operator = {
-      get = ["config", "indices", "journal", "outbox", "payloads", "receipts", "rejects", "state", "trails"]
-      put = ["indices", "journal", "payloads", "rejects", "trails"]
+      get    = ["config", "housekeeping", "indices", "journal", "loads", "outbox", "payloads", "receipts", "rejects", "state", "trails"]
+      put    = ["indices", "journal", "loads", "payloads", "rejects", "trails", "urgent"]
+      delete = ["loads"]
     }
   }
+
+  # The operator sends to each stage's first queue, to load and to redrive.
+  sendable_queues = merge(
+    { for stage, receivers in local.sends_to : stage => concat(receivers, local.known_second_queues[stage]) },
+    { operator = keys(local.sends_to) },
+  )
 
   object_actions = {
     get    = "s3:GetObject"
@@ -52,7 +60,7 @@ locals {
 
   special_grants = {
     loader = [
-      { actions = ["s3:GetObject"], resources = [for source in local.loader_sources : "arn:${local.partition}:s3:::${source}*"] },
+      { actions = ["s3:GetObject", "s3:GetObjectVersion"], resources = [for source in local.loader_sources : "arn:${local.partition}:s3:::${source}*"] },
       { actions = ["s3:ListBucket"], resources = [for source in local.loader_sources : "arn:${local.partition}:s3:::${split("/", source)[0]}"] },
       { actions = ["secretsmanager:GetSecretValue"], resources = compact([var.fetch_secret_arn]) },
       { actions = ["kms:Decrypt"], resources = local.other_key_arns, via = ["s3", "secretsmanager"] },
@@ -76,7 +84,7 @@ locals {
       [
         # Not narrowed by prefix: without it, S3 answers 403 instead of 404 for a missing key.
         { actions = ["s3:ListBucket"], resources = [local.state_bucket_arn] },
-        { actions = ["sqs:SendMessage"], resources = [for stage in lookup(local.sends_to, holder, keys(local.sends_to)) : local.queue_arns[stage]] },
+        { actions = ["sqs:SendMessage"], resources = [for queue in local.sendable_queues[holder] : local.queue_arns[queue]] },
         { actions = ["kms:Decrypt", "kms:GenerateDataKey"], resources = compact([local.kms_key_arn]), via = ["s3", "secretsmanager", "sqs"] },
       ],
     )

@@ -1,5 +1,5 @@
 locals {
-  # Each chart has a line for every stage: the metric, then the stage's dimensions.
+  # Each chart has a line for every stage or queue: the metric, then that one's dimensions.
   charts = [
     { title = "Messages waiting", stat = "Maximum", metric = ["AWS/SQS", "ApproximateNumberOfMessagesVisible"], of = "queue" },
     { title = "Oldest message (s)", stat = "Maximum", metric = ["AWS/SQS", "ApproximateAgeOfOldestMessage"], of = "queue" },
@@ -18,12 +18,10 @@ locals {
   ]
 
   dimensions = {
-    for name, stage in module.stage : name => {
-      queue        = ["QueueName", stage.queue.name]
-      dead_letters = ["QueueName", stage.dead_letter_queue.name]
-      function     = ["FunctionName", stage.function.name]
-      stage        = ["Pipeline", var.name, "Stage", name]
-    }
+    queue        = { for key, queue in local.queues : key => ["QueueName", queue.name] }
+    dead_letters = { for name, stage in module.stage : name => ["QueueName", stage.dead_letter_queue.name] }
+    function     = { for name, stage in module.stage : name => ["FunctionName", stage.function.name] }
+    stage        = { for name in keys(module.stage) : name => ["Pipeline", var.name, "Stage", name] }
   }
 }
 
@@ -41,7 +39,7 @@ resource "aws_cloudwatch_dashboard" "pipeline" {
         region  = local.region
         stat    = chart.stat
         period  = 60
-        metrics = [for name, of in local.dimensions : concat(chart.metric, of[chart.of], [{ label = name }])]
+        metrics = [for name, dimensions in local.dimensions[chart.of] : concat(chart.metric, dimensions, [{ label = name }])]
       }
     }]
   })

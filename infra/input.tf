@@ -8,6 +8,11 @@ locals {
   input_prefix = local.is_shadow ? "journal/" : var.input_prefix
   input_topics = local.is_shadow ? tomap({ primary = var.shadow_of.journal_topic_arn }) : var.input_topics
 
+  # The loader reads the version that was notified. A notification can wait on its first queue,
+  # then on the second and as a dead letter, and after a redrive on both queues again.
+  notification_days  = 3 * var.queue_days + var.dead_letter_days
+  input_version_days = max(var.old_version_days, local.notification_days)
+
   input_bucket_senders = local.is_shadow ? [] : [
     { service = "s3", source_arn = "arn:${local.partition}:s3:::${local.input_bucket}" },
   ]
@@ -19,7 +24,7 @@ module "input_bucket" {
   count  = local.makes_input_bucket ? 1 : 0
 
   name             = "${var.name}-input-${local.account}-${local.region}"
-  old_version_days = var.old_version_days
+  old_version_days = local.input_version_days
   kms_key_arn      = local.kms_key_arn
   force_destroy    = var.delete_records_on_destroy
   tags             = var.tags
@@ -35,6 +40,9 @@ resource "aws_s3_bucket_notification" "input" {
     events        = ["s3:ObjectCreated:*"]
     filter_prefix = local.input_prefix
   }
+
+  # Versioning comes first, so that every notification names a version.
+  depends_on = [module.input_bucket]
 }
 
 resource "aws_sns_topic_subscription" "input" {

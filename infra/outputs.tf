@@ -10,7 +10,7 @@ output "fonds" {
     index_url          = var.index_url
     index_secret_arn   = var.index_secret_arn
     endpoint_url       = var.endpoint_url
-    queues             = { for name, stage in module.stage : name => stage.queue.url }
+    queues             = { for key, queue in local.queues : key => queue.url }
     dead_letter_queues = { for name, stage in module.stage : name => stage.dead_letter_queue.url }
   }
 }

@@ -24,6 +24,23 @@ locals {
     housekeeper       = ["matcher"]
   }
 
+  # Takedowns pass queued loads on the urgent queues. Large files move to a queue of their own,
+  # which leaves the loader's first queue free for a deletion.
+  urgent_queue = { suffix = "urgent", batch_size = 10, maximum_concurrency = 2, urgent = true }
+  second_queues = {
+    loader            = { suffix = "files", batch_size = 1, maximum_concurrency = local.settings.loader.maximum_concurrency, urgent = false }
+    batcher           = local.urgent_queue
+    relation_embedder = local.urgent_queue
+    ingestor          = local.urgent_queue
+  }
+  second_queue_keys = { for stage, queue in local.second_queues : stage => "${stage}_${queue.suffix}" }
+
+  # A function is given its own queues and those of the stages to which it sends.
+  known_stages = { for stage, receivers in local.sends_to : stage => distinct(concat([stage], receivers)) }
+  known_second_queues = {
+    for stage, known in local.known_stages : stage => [for other, key in local.second_queue_keys : key if contains(known, other)]
+  }
+
   reaching_themselves = [
     for stage, receivers in local.sends_to : stage
     if contains(flatten([for next in receivers : local.sends_to[next]]), stage)
@@ -39,9 +56,18 @@ locals {
   queue_suffixes   = { for stage in keys(local.sends_to) : stage => contains(local.serial_stages, stage) ? ".fifo" : "" }
   sqs_arn          = "arn:${local.partition}:sqs:${local.region}:${local.account}"
   sqs_url          = "${coalesce(var.endpoint_url, "https://sqs.${local.region}.${local.dns_suffix}")}/${local.account}"
-  queue_urls       = { for stage, name in local.function_names : stage => "${local.sqs_url}/${name}${local.queue_suffixes[stage]}" }
-  queue_arns       = { for stage, name in local.function_names : stage => "${local.sqs_arn}:${name}${local.queue_suffixes[stage]}" }
+  queue_urls       = { for key, name in local.queue_names : key => "${local.sqs_url}/${name}" }
+  queue_arns       = { for key, name in local.queue_names : key => "${local.sqs_arn}:${name}" }
   dead_letter_arns = { for stage, name in local.function_names : stage => "${local.sqs_arn}:${name}-dead-letters${local.queue_suffixes[stage]}" }
+
+  queue_names = merge(
+    { for stage, name in local.function_names : stage => "${name}${local.queue_suffixes[stage]}" },
+    { for stage, key in local.second_queue_keys : key => "${local.function_names[stage]}-${local.second_queues[stage].suffix}" },
+  )
+  queues = merge(
+    { for name, stage in module.stage : name => stage.queue },
+    { for stage, key in local.second_queue_keys : key => module.stage[stage].second_queue },
+  )
 
   # A failed message waits 2, 4 ... 512 s and then 600 s each time, or as little as half of that.
   shortest_early_waits = [for retry in range(1, 10) : pow(2, retry) / 2]
@@ -55,6 +81,7 @@ locals {
       FONDS_INPUT_PREFIX     = local.input_prefix
       FONDS_FETCH_FROM       = var.fetch_from
       FONDS_FETCH_SECRET_ARN = var.fetch_secret_arn
+      FONDS_SHADOW           = local.is_shadow ? "true" : null
     }
     matcher = {
       FONDS_CONFIG_KEY       = aws_s3_object.config.key
@@ -78,7 +105,7 @@ locals {
   environment = {
     for stage, own in local.stage_environment : stage => merge(
       own,
-      { for queue in setunion([stage], local.sends_to[stage]) : "FONDS_QUEUE_${upper(queue)}" => local.queue_urls[queue] },
+      { for queue in concat(local.known_stages[stage], local.known_second_queues[stage]) : "FONDS_QUEUE_${upper(queue)}" => local.queue_urls[queue] },
       {
         FONDS_NAME       = var.name
         FONDS_BUCKET     = module.state_bucket.name
@@ -120,6 +147,7 @@ module "stage" {
     dead_letter_days  = var.dead_letter_days
     max_receive_count = local.max_receive_count
   }
+  second_queue  = lookup(local.second_queues, each.key, null)
   queue_senders = lookup(local.queue_senders, each.key, [])
 
   kms_key_arn       = local.kms_key_arn

@@ -3,12 +3,15 @@ locals {
   state_bucket     = "${var.name}-state-${local.account}-${local.region}"
   state_bucket_arn = "arn:${local.partition}:s3:::${local.state_bucket}"
 
-  # The housekeeper expires these. The lifecycle rules only catch what it misses.
+  # The housekeeper expires these, and the matcher clears urgent/. The lifecycle rules only catch
+  # what they miss.
   expiry_days = {
     "journal/"  = var.journal_days
     "payloads/" = var.journal_days
     "rejects/"  = var.journal_days
     "receipts/" = var.journal_days
+    "loads/"    = var.journal_days
+    "urgent/"   = var.journal_days
     "trails/"   = var.trail_days
   }
   backstop_days = 7

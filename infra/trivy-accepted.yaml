@@ -1,7 +1,7 @@
 misconfigurations:
   - id: AWS-0090
     paths: [modules/bucket/main.tf]
-    statement: Versioning would keep erased records. old_version_days turns it on.
+    statement: Versioning the state bucket would keep erased records. old_version_days turns it on.
   - id: AWS-0089
     paths: [modules/bucket/main.tf]
     statement: >-

@@ -323,7 +323,7 @@ variable "vpc" {
 }
 
 variable "old_version_days" {
-  description = "Above 0, turns on bucket versioning and keeps replaced and deleted objects this long, which delays erasure."
+  description = "Above 0, versions the state bucket and keeps replaced and deleted objects this long, which delays erasure. The input bucket is always versioned, and keeps them at least this long."
   type        = number
   default     = 0
 

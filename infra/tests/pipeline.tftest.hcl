@@ -47,6 +47,93 @@ run "defaults" {
     condition     = output.changes_topic_arn == null && !strcontains(local.access_policies.ingestor, "sns:")
     error_message = "Nothing is published unless asked."
   }
+  assert {
+    condition     = local.environment.loader.FONDS_SHADOW == null
+    error_message = "Only a shadow takes journal parts as input."
+  }
+}
+
+run "second_queues" {
+  command = plan
+  variables {
+    stages = { loader = { maximum_concurrency = 5 } }
+  }
+  assert {
+    condition = { for key, queue in local.queues : key => queue.name if !contains(keys(module.stage), key) } == {
+      loader_files             = "works-loader-files"
+      batcher_urgent           = "works-batcher-urgent"
+      relation_embedder_urgent = "works-relation-embedder-urgent"
+      ingestor_urgent          = "works-ingestor-urgent"
+    }
+    error_message = "Four stages have a second queue."
+  }
+  assert {
+    condition     = { for key, queue in local.queues : key => queue.name } == local.queue_names
+    error_message = "The functions must be given the queues that are made."
+  }
+  assert {
+    condition     = keys(output.fonds.queues) == keys(local.queue_names) && keys(output.fonds.dead_letter_queues) == keys(module.stage)
+    error_message = "The output names every queue, and one dead-letter queue for each stage."
+  }
+  assert {
+    condition     = local.second_queues.loader.maximum_concurrency == 5 && local.second_queues.loader.batch_size == 1
+    error_message = "Files load one to an invocation, as many at once as the loader's setting allows."
+  }
+  assert {
+    condition = { for stage, names in local.environment : stage => [for name in keys(names) : name if can(regex("_(URGENT|FILES)$", name))] } == {
+      loader            = ["FONDS_QUEUE_LOADER_FILES"]
+      matcher           = ["FONDS_QUEUE_BATCHER_URGENT"]
+      batcher           = ["FONDS_QUEUE_BATCHER_URGENT", "FONDS_QUEUE_RELATION_EMBEDDER_URGENT"]
+      relation_embedder = ["FONDS_QUEUE_INGESTOR_URGENT", "FONDS_QUEUE_RELATION_EMBEDDER_URGENT"]
+      ingestor          = ["FONDS_QUEUE_INGESTOR_URGENT"]
+      housekeeper       = []
+    }
+    error_message = "A function that has a stage's first queue must have its second."
+  }
+  assert {
+    condition = alltrue([for key in values(local.second_queue_keys) : (
+      [for statement in local.statements.operator : statement.Action if contains(statement.Resource, local.queue_arns[key])] == [["sqs:GetQueueAttributes"]]
+    )])
+    error_message = "The operator reads the second queues' lengths, and does not send to them."
+  }
+  assert {
+    condition     = alltrue([for name in values(local.queue_names) : strcontains(aws_cloudwatch_dashboard.pipeline.dashboard_body, jsonencode(name))])
+    error_message = "The dashboard must show every queue."
+  }
+}
+
+run "pointers_to_takedowns_and_marks_of_loads" {
+  command = plan
+  assert {
+    condition = {
+      for folder in ["urgent", "loads"] : folder => flatten([for holder, statements in local.statements : [
+        for statement in statements : "${holder} ${statement.Action[0]}" if contains(statement.Resource, "${local.state_bucket_arn}/${folder}/*")
+      ]])
+      } == {
+      urgent = ["loader s3:PutObject", "matcher s3:DeleteObject", "operator s3:PutObject"]
+      loads  = ["housekeeper s3:DeleteObject", "operator s3:DeleteObject", "operator s3:GetObject", "operator s3:PutObject"]
+    }
+    error_message = "These folders are granted to the wrong roles."
+  }
+}
+
+run "input_versions_outlast_a_notification" {
+  command = plan
+  assert {
+    condition     = local.input_version_days == 10
+    error_message = "A notification can wait two days three times, and four as a dead letter."
+  }
+}
+
+run "input_versions_are_kept_longer_if_asked" {
+  command = plan
+  variables {
+    old_version_days = 30
+  }
+  assert {
+    condition     = local.input_version_days == 30
+    error_message = "old_version_days applies to the input bucket too."
+  }
 }
 
 run "a_setting_replaces_only_itself" {
@@ -142,7 +229,11 @@ run "a_shadow_takes_only_the_journal" {
     error_message = "A shadow publishes nothing."
   }
   assert {
-    condition     = [for statement in flatten(values(local.statements)) : statement.Action if contains(statement.Resource, "arn:aws:s3:::primary-state/journal/*")] == [["s3:GetObject"]]
+    condition     = local.environment.loader.FONDS_SHADOW == "true"
+    error_message = "The loader would reject the primary's journal."
+  }
+  assert {
+    condition     = [for statement in flatten(values(local.statements)) : statement.Action if contains(statement.Resource, "arn:aws:s3:::primary-state/journal/*")] == [["s3:GetObject", "s3:GetObjectVersion"]]
     error_message = "One role may read the primary's journal, and none may write it."
   }
 }

@@ -20,7 +20,7 @@ OBJECT_ACTIONS = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": "DeleteObje
 
 
 class Call(NamedTuple):
-    """A caller is known by its access key id."""
+    """A caller is known by its access key id: its role's name, perhaps with a dot and a label."""
 
     caller: str
     action: str
@@ -28,7 +28,7 @@ class Call(NamedTuple):
 
 
 class CallLog:
-    """A file of the distinct calls made so far."""
+    """A file of the distinct calls that each role has made so far."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -36,8 +36,9 @@ class CallLog:
         self._lock = threading.Lock()
 
     def record(self, calls: Iterable[Call]) -> None:
+        by_role = {call._replace(caller=call.caller.partition(".")[0]) for call in calls}
         with self._lock:
-            if new := set(calls) - self._seen:
+            if new := by_role - self._seen:
                 self._seen |= new
                 with self._file.open("a") as output:
                     output.write("".join(json.dumps(call) + "\n" for call in new))

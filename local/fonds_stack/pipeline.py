@@ -5,6 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from .deployment import Deployment, binary
@@ -29,10 +30,14 @@ def read_function(deployment: Deployment, stage: str, name: str) -> Function:
     )
 
 
-def read_event_source(deployment: Deployment, function: Function, queue_url: str) -> EventSource:
-    client = deployment.servers.client("lambda")
-    mappings = client.list_event_source_mappings()["EventSourceMappings"]
-    (mapping,) = (each for each in mappings if each["FunctionArn"] == function.arn)
+def read_mapping(deployment: Deployment, queue_url: str) -> dict[str, Any]:
+    client, name = deployment.servers.client("lambda"), queue_url.split("/")[-1]
+    mappings: list[dict[str, Any]] = client.list_event_source_mappings()["EventSourceMappings"]
+    (mapping,) = (each for each in mappings if each["EventSourceArn"].endswith(f":{name}"))
+    return mapping
+
+
+def to_event_source(mapping: dict[str, Any], queue_url: str) -> EventSource:
     maximum = mapping.get("ScalingConfig", {}).get("MaximumConcurrency", MOST_INSTANCES)
     return EventSource(
         queue_url=queue_url,
@@ -45,21 +50,36 @@ def read_event_source(deployment: Deployment, function: Function, queue_url: str
 
 
 class Pipeline:
-    """Polls while its `with` block lasts. `outputs` are those of one instance of the module."""
+    """Polls while its `with` block lasts. `outputs` are those of one instance of the module.
+
+    `functions` is keyed by stage, and `pollers` and `callers` by queue, as in `fonds.queues`.
+    """
 
     def __init__(
         self, deployment: Deployment, outputs: dict[str, Any], report: Callable[[Delivery], None]
     ) -> None:
         self.fonds: dict[str, Any] = outputs["fonds"]
         self._servers = deployment.servers
-        self.functions: dict[str, Function] = {}
+        self.functions = {
+            stage: read_function(deployment, stage, names["name"])
+            for stage, names in outputs["functions"].items()
+        }
+        by_arn = {function.arn: function for function in self.functions.values()}
         self.pollers: dict[str, Poller] = {}
-        for stage, names in outputs["functions"].items():
-            function = self.functions[stage] = read_function(deployment, stage, names["name"])
-            source = read_event_source(deployment, function, self.fonds["queues"][stage])
-            # On AWS too, the mapping polls under the function's role.
-            sqs = self._servers.client("sqs", caller=function.name)
-            self.pollers[stage] = Poller(sqs, source, function, report)
+        self.callers: dict[str, str] = {}
+        for queue, url in self.fonds["queues"].items():
+            mapping = read_mapping(deployment, url)
+            function = by_arn[mapping["FunctionArn"]]
+            # Each mapping has a key of its own, so that a hold on one leaves the other running.
+            caller = self.callers[queue] = f"{function.name}.{queue}"
+            environment = {**function.environment, "AWS_ACCESS_KEY_ID": caller}
+            self.pollers[queue] = Poller(
+                # On AWS too, the mapping polls under the function's role.
+                self._servers.client("sqs", caller),
+                to_event_source(mapping, url),
+                replace(function, environment=environment),
+                report,
+            )
 
         self._rule = f"{self.fonds['name']}-housekeeping"
         rate = self._servers.client("events").describe_rule(Name=self._rule)["ScheduleExpression"]
@@ -79,11 +99,9 @@ class Pipeline:
 
     def tend(self) -> None:
         """Call often: fires the schedule when it is due, and raises what broke a poller."""
-        for stage, poller in self.pollers.items():
+        for queue, poller in self.pollers.items():
             if poller.fault:
-                raise StackError(
-                    f"polling for the {stage} failed: {poller.fault}"
-                ) from poller.fault
+                raise StackError(f"polling {queue} failed: {poller.fault}") from poller.fault
         if time.monotonic() >= self._next_scheduled:
             self._next_scheduled += self._schedule_seconds
             self.fire_schedule()

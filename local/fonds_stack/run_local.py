@@ -30,7 +30,8 @@ Ctrl-C stops everything and discards the data.
 
 
 def print_delivery(delivery: Delivery) -> None:
-    line = f"{delivery.function.name}: {len(delivery.records)} messages in {delivery.seconds:.2f} s"
+    queue = delivery.records[0]["eventSourceARN"].split(":")[-1]
+    line = f"{queue}: {len(delivery.records)} messages in {delivery.seconds:.2f} s"
     if delivery.failed:
         line += (
             f"; {delivery.error or f'{len(delivery.failed)} failed'}; see {delivery.function.log}"

@@ -51,13 +51,15 @@ class Servers:
 
 @cache
 def _client(url: str, service: str, caller: str) -> Any:
+    # A hold can outlast the usual timeout, and a retried receive would strand its messages.
+    config = Config(max_pool_connections=64, proxies={}, read_timeout=600)
     return boto3.client(
         service,
         endpoint_url=url,
         region_name=REGION,
         aws_access_key_id=caller,
         aws_secret_access_key=DUMMY_KEY,
-        config=Config(max_pool_connections=64, proxies={}),
+        config=config,
     )
 
 

@@ -37,6 +37,11 @@ def as_lines(*records: dict[str, Any]) -> str:
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+def large_file(record: dict[str, Any]) -> str:
+    """One record and 10 MB of blank lines, which the loader forwards to its second queue."""
+    return as_lines(record) + (" " * 999 + "\n") * 10_000
+
+
 def by_id(lines: str) -> Documents:
     documents = [json.loads(line, parse_float=Decimal) for line in lines.split("\n") if line]
     indexed = {document["id"]: document for document in documents}

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -13,7 +14,7 @@ import requests
 
 from command import run_fonds
 from fonds_stack.aws_calls import Call
-from fonds_stack.deployment import Deployment
+from fonds_stack.deployment import Deployment, binary
 from fonds_stack.pipeline import Pipeline
 from fonds_stack.poller import Delivery
 from fonds_stack.processes import tail
@@ -60,6 +61,20 @@ class Stack:
         file.write_text(as_lines(*records))
         return self.report("load", *options, file)
 
+    def abandon_a_load(self) -> None:
+        """Kills the command while it is still reading, once it has marked its load."""
+        command: list[str | Path] = [binary("fonds"), "--stack", self.file, "load", "-"]
+        with subprocess.Popen(
+            command,
+            env=self.operator_environment,
+            cwd=self.deployment.folder,
+            stdin=subprocess.PIPE,
+        ) as load:
+            try:
+                self.wait_until(lambda: self.keys("loads/"), "the load's mark")
+            finally:
+                load.kill()
+
     def export(self) -> Documents:
         return by_id(self.fonds("export"))
 
@@ -73,9 +88,14 @@ class Stack:
         key = self.outputs["input_prefix"] + name
         self.s3.put_object(Bucket=self.outputs["input_bucket"], Key=key, Body=body)
 
-    def send(self, body: str, stage: str = "loader") -> str:
+    def notify(self, bucket: str, **file: str) -> None:
+        """Sends the loader an S3 notification that says only this of its object."""
+        place = {"bucket": {"name": bucket}, "object": file}
+        self.send(json.dumps({"Records": [{"eventName": "ObjectCreated:Put", "s3": place}]}))
+
+    def send(self, body: str, queue: str = "loader") -> str:
         """Returns the message's id."""
-        url = self.outputs["queues"][stage]
+        url = self.outputs["queues"][queue]
         fifo = {"MessageGroupId": "fonds", "MessageDeduplicationId": str(time.time_ns())}
         sent = self.sqs.send_message(
             QueueUrl=url, MessageBody=body, **(fifo if url.endswith(".fifo") else {})
@@ -91,6 +111,13 @@ class Stack:
 
     def titles(self) -> dict[str, str | None]:
         return {id: document.get("title") for id, document in self.export().items()}
+
+    def indexed(self, id: str) -> dict[str, Any]:
+        """The document as the index holds it at this moment, or an empty one."""
+        index = self.outputs["index_url"].split("/")[-1]
+        (found,) = self.search_api("POST", f"{index}/_mget", {"ids": [id]})["docs"]
+        assert "error" not in found, found
+        return dict(found.get("_source", {}))
 
     def keys(self, prefix: str = "", bucket: str | None = None) -> list[str]:
         pages = self.s3.get_paginator("list_objects_v2").paginate(
@@ -127,20 +154,21 @@ class Stack:
         """Every call to AWS in this session so far."""
         return self.deployment.servers.calls.read()
 
-    def deliveries_to(self, stage: str) -> list[Delivery]:
-        return [each for each in self.deliveries if each.function is self.pipeline.functions[stage]]
+    def deliveries_to(self, queue: str) -> list[Delivery]:
+        function = self.pipeline.pollers[queue].function
+        return [each for each in self.deliveries if each.function is function]
 
-    def kill_function(self, stage: str) -> None:
-        """Sends SIGKILL to the stage's instances. What they were handling returns at once."""
-        self.pipeline.pollers[stage].instances.kill()
+    def kill_function(self, queue: str) -> None:
+        """Sends SIGKILL to the instances that serve a queue. Their messages return at once."""
+        self.pipeline.pollers[queue].instances.kill()
 
     @contextmanager
-    def holding(self, stage: str, action: str) -> Iterator[Callable[[], bool]]:
-        """Withholds the answer to the stage's next call that needs this IAM action.
+    def holding(self, queue: str, action: str) -> Iterator[Callable[[], bool]]:
+        """Stops all that serves a queue, from its next call that needs this IAM action.
 
-        Yields a test of whether the stage has got that far.
+        Yields a test of whether it has got that far. The stage's other queue is still served.
         """
-        holds, caller = self.deployment.servers.holds, self.pipeline.functions[stage].name
+        holds, caller = self.deployment.servers.holds, self.pipeline.callers[queue]
         holds.arm(caller, action)
         try:
             yield lambda: holds.is_held(caller)
@@ -155,7 +183,7 @@ class Stack:
         denial = {
             "Effect": "Deny",
             "Principal": "*",
-            "Action": "s3:GetObject",
+            "Action": ["s3:GetObject", "s3:GetObjectVersion"],
             "Resource": resource,
         }
         self.s3.put_bucket_policy(
@@ -166,8 +194,8 @@ class Stack:
         finally:
             self.s3.put_bucket_policy(Bucket=bucket, Policy=usual)
 
-    def was_interrupted(self, stage: str) -> bool:
-        return any(delivery.error == KILLED for delivery in self.deliveries_to(stage))
+    def was_interrupted(self, queue: str) -> bool:
+        return any(delivery.error == KILLED for delivery in self.deliveries_to(queue))
 
     def _note(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)

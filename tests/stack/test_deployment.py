@@ -1,8 +1,9 @@
 """What `apply` leaves behind."""
 
 import json
+from functools import partial
 
-from fonds_stack.deployment import INDEX_CREDENTIALS, Deployment
+from fonds_stack.deployment import INDEX_CREDENTIALS, STAGES, Deployment
 from stack import Stack
 
 
@@ -20,6 +21,31 @@ def test_buckets_are_private_encrypted_and_tls_only(stack: Stack) -> None:
         (statement,) = json.loads(stack.s3.get_bucket_policy(Bucket=bucket)["Policy"])["Statement"]
         assert statement["Effect"] == "Deny"
         assert statement["Condition"] == {"Bool": {"aws:SecureTransport": "false"}}
+
+
+def test_only_the_input_bucket_keeps_old_versions(stack: Stack) -> None:
+    assert "Status" not in stack.s3.get_bucket_versioning(Bucket=stack.outputs["bucket"])
+    bucket = stack.outputs["input_bucket"]
+    assert stack.s3.get_bucket_versioning(Bucket=bucket)["Status"] == "Enabled"
+    (rule,) = stack.s3.get_bucket_lifecycle_configuration(Bucket=bucket)["Rules"]
+    assert rule["NoncurrentVersionExpiration"]["NoncurrentDays"] == 10
+
+
+def test_each_queue_is_served_apart_and_named_in_its_records(stack: Stack) -> None:
+    second_queues = stack.outputs["queues"].keys() - set(STAGES)
+    assert len(second_queues) == 4
+    for queue in second_queues:
+        stage, _, suffix = queue.rpartition("_")
+        with stack.holding(stage, "s3:PutObject") as is_held:
+            stack.send("{ unreadable", stage)
+            stack.wait_until(is_held, f"the {stage} to keep a reject")
+            stack.send("{ unreadable", queue)
+            stack.wait_until(partial(stack.deliveries_to, queue), f"a delivery from {queue}")
+            assert stack.deliveries_to(stage) == []
+        (record,) = stack.deliveries_to(queue)[0].records
+        name = stack.pipeline.functions[stage].name
+        assert record["eventSourceARN"].split(":")[-1] == f"{name}-{suffix}"
+    stack.wait_until_idle()
 
 
 def test_the_password_is_in_no_state_setting_or_log(stack: Stack) -> None:

@@ -65,6 +65,30 @@ def test_ids_are_fetched_from_an_index(stack: Stack) -> None:
     assert "b2" in absent["file"]
 
 
+def test_a_key_overwritten_before_it_is_read_loads_both_versions(stack: Stack) -> None:
+    with stack.pipeline.pollers["loader"].paused():
+        stack.put_input("daily.jsonl", as_lines({"id": "a1", "title": "First"}))
+        stack.put_input("daily.jsonl", as_lines({"id": "a2", "title": "Second"}))
+    stack.wait_until_idle()
+    assert stack.titles() == {"a1": "First", "a2": "Second"}
+    assert stack.rejects() == []
+
+
+def test_without_versions_an_overwritten_file_is_rejected(stack: Stack) -> None:
+    bucket, key = stack.deployment.output("upstream")["bucket"], "records/daily.jsonl"
+    tags = [
+        stack.s3.put_object(Bucket=bucket, Key=key, Body=as_lines(record))["ETag"]
+        for record in ({"id": "a1", "title": "First"}, {"id": "a2", "title": "Second"})
+    ]
+    for tag in tags:
+        stack.notify(bucket, key=key, eTag=tag.strip('"'))
+    stack.wait_until_idle()
+    assert stack.titles() == {"a2": "Second"}
+    (reject,) = stack.rejects()
+    assert reject["file"] == f"s3://{bucket}/{key}"
+    assert stack.metric("loader", "Rejected") == 1
+
+
 def test_a_files_folder_names_its_source(stack: Stack) -> None:
     formats = REPOSITORY / "examples/formats"
     stack.put_input("archive/1904/a finding+aid.xml", (formats / "finding-aid.xml").read_bytes())

@@ -178,6 +178,14 @@ def test_redrive_returns_a_dead_letter_without_making_it_newer(stack: Stack) -> 
     assert stack.report("status")["finished"]
 
 
+def test_status_is_unfinished_after_a_load_is_killed(loaded: Stack) -> None:
+    loaded.wait_until_idle()
+    assert loaded.keys("loads/") == []
+    assert loaded.report("status")["finished"]
+    loaded.abandon_a_load()
+    assert not loaded.report("status")["finished"]
+
+
 def test_a_backup_restores_into_a_data_folder(loaded: Stack, tmp_path: Path) -> None:
     loaded.fonds("block", "a3")
     before = loaded.export()

@@ -10,7 +10,7 @@ import re
 from fonds_stack.aws_calls import Call
 from fonds_stack.deployment import STAGES, Deployment
 from roles import Grant, read_grants, refused_calls
-from samples import as_lines
+from samples import as_lines, large_file
 from stack import Stack
 
 # Grants that a short run cannot use, as (stage, action, end of the resource).
@@ -20,11 +20,17 @@ SELDOM_USED = {
     ("matcher", "sqs:SendMessage", "local-matcher.fifo"),
     ("batcher", "sqs:SendMessage", "local-batcher"),
     ("relation_embedder", "sqs:SendMessage", "local-relation-embedder"),
+    ("batcher", "sqs:SendMessage", "local-batcher-urgent"),
+    ("relation_embedder", "sqs:SendMessage", "local-relation-embedder-urgent"),
+    ("ingestor", "sqs:SendMessage", "local-ingestor-urgent"),
+    # Notifications from a versioned bucket that records are also fetched from.
+    ("loader", "s3:GetObjectVersion", "local-records/records/*"),
     # Waking the housekeeper after many commits.
     ("matcher", "sqs:SendMessage", "local-housekeeper.fifo"),
 }
 DATA_ACTIONS = (
     "s3:GetObject",
+    "s3:GetObjectVersion",
     "s3:PutObject",
     "s3:DeleteObject",
     "sqs:SendMessage",
@@ -40,6 +46,15 @@ def load_a_tree_and_rename_its_root(stack: Stack) -> None:
     stack.put_input("tree.jsonl", as_lines({"id": "root", "title": "Old"}, *children))
     stack.wait_until_idle()
     stack.put_input("rename.jsonl", as_lines({"id": "root", "title": "New"}))
+
+
+def load_a_large_file_and_take_it_down(stack: Stack) -> None:
+    """It is notified twice, the second time as by a bucket without versions."""
+    stack.put_input("large.jsonl", large_file({"id": "regretted"}))
+    stack.notify(stack.outputs["input_bucket"], key=f"{stack.outputs['input_prefix']}large.jsonl")
+    stack.wait_until_idle()
+    stack.send(as_lines({"id": "regretted", "status": "deleted"}))
+    stack.wait_until_idle()
 
 
 def keep_house_with_everything_overdue(stack: Stack) -> None:
@@ -58,15 +73,17 @@ def leave_enough_trails_to_fold(stack: Stack) -> None:
 
 
 def test_every_grant_on_data_is_used(stack: Stack) -> None:
+    load_a_large_file_and_take_it_down(stack)
     load_a_tree_and_rename_its_root(stack)
     for stage in STAGES:
         stack.send("an-id-or-nonsense", stage)
     stack.wait_until_idle()
+    stack.abandon_a_load()
     leave_enough_trails_to_fold(stack)
     keep_house_with_everything_overdue(stack)
     stack.wait_until_idle()
-    assert len(stack.export()) == 600
-    assert stack.keys("journal/") == []
+    assert len(stack.export()) == 601
+    assert stack.keys("journal/") == stack.keys("loads/") == []
     assert 0 < len(stack.keys("trails/")) < 64
 
     calls, grants = stack.calls(), read_grants(stack.deployment)

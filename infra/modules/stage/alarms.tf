@@ -33,10 +33,17 @@ locals {
       threshold   = 0
     }
   }
+
+  second_queue_alarms = {
+    for queue in var.second_queue[*] : "${queue.suffix}-oldest-message" => merge(
+      local.alarms.oldest-message,
+      { dimensions = { QueueName = aws_sqs_queue.second[0].name } },
+    )
+  }
 }
 
 resource "aws_cloudwatch_metric_alarm" "this" {
-  for_each = { for name, alarm in local.alarms : name => alarm if name != "recursion" || !var.reaches_itself }
+  for_each = { for name, alarm in merge(local.alarms, local.second_queue_alarms) : name => alarm if name != "recursion" || !var.reaches_itself }
 
   alarm_name          = "${var.name}-${each.key}"
   alarm_description   = each.value.description

@@ -69,3 +69,22 @@ resource "aws_lambda_event_source_mapping" "this" {
 
   depends_on = [aws_lambda_function_recursion_config.this]
 }
+
+# Each mapping has its own maximum, so a backlog on one queue takes no invocation from the other.
+resource "aws_lambda_event_source_mapping" "second" {
+  count = length(local.second_arns)
+
+  function_name                      = aws_lambda_function.this.arn
+  event_source_arn                   = aws_sqs_queue.second[0].arn
+  enabled                            = !var.settings.paused
+  batch_size                         = var.second_queue.batch_size
+  maximum_batching_window_in_seconds = 0
+  function_response_types            = ["ReportBatchItemFailures"]
+  tags                               = var.tags
+
+  scaling_config {
+    maximum_concurrency = var.second_queue.maximum_concurrency
+  }
+
+  depends_on = [aws_lambda_function_recursion_config.this]
+}

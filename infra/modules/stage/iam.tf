@@ -23,7 +23,7 @@ resource "aws_iam_role_policy" "runtime" {
       {
         Effect   = "Allow"
         Action   = ["sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
-        Resource = [var.queue.arn]
+        Resource = concat([var.queue.arn], local.second_arns)
       },
     ]
   })

@@ -3,8 +3,17 @@ locals {
   max_message_bytes = 256 * 1024
 
   # AWS advises six timeouts, to ride out throttling. On a FIFO queue that would leave
-  # everything waiting as long behind one crash.
-  visibility_seconds = local.fifo ? var.settings.timeout_seconds + 30 : 6 * var.settings.timeout_seconds + var.settings.window_seconds
+  # everything waiting as long behind one crash, and on an urgent queue a takedown.
+  short_visibility_seconds = var.settings.timeout_seconds + 30
+  long_visibility_seconds  = 6 * var.settings.timeout_seconds
+
+  second_arns        = [for queue in var.second_queue[*] : "${var.queue.arn}-${queue.suffix}"]
+  second_concurrency = try(var.second_queue.maximum_concurrency, 0)
+
+  redrive_policy = jsonencode({
+    deadLetterTargetArn = var.queue.dead_letter_arn
+    maxReceiveCount     = var.queue.max_receive_count
+  })
 
   deny_plain_http = {
     Effect    = "Deny"
@@ -42,7 +51,8 @@ resource "aws_sqs_queue" "work" {
   fifo_queue                 = local.fifo
   message_retention_seconds  = var.queue.days * 86400
   max_message_size           = local.max_message_bytes
-  visibility_timeout_seconds = local.visibility_seconds
+  visibility_timeout_seconds = local.fifo ? local.short_visibility_seconds : local.long_visibility_seconds + var.settings.window_seconds
+  redrive_policy             = local.redrive_policy
   kms_master_key_id          = var.kms_key_arn
   sqs_managed_sse_enabled    = var.kms_key_arn == null ? true : null
   tags                       = var.tags
@@ -50,14 +60,30 @@ resource "aws_sqs_queue" "work" {
   # EventBridge sends no deduplication id. The functions do, and theirs takes precedence.
   content_based_deduplication = local.fifo && contains(var.queue_senders[*].service, "events")
 
-  redrive_policy = jsonencode({
-    deadLetterTargetArn = var.queue.dead_letter_arn
-    maxReceiveCount     = var.queue.max_receive_count
-  })
-
   policy = jsonencode({
     Version   = "2012-10-17"
     Statement = concat([merge(local.deny_plain_http, { Resource = var.queue.arn })], local.allow_senders)
+  })
+
+  depends_on = [aws_sqs_queue.dead_letters]
+}
+
+# Only the pipeline's own functions send here, so its policy admits no service.
+resource "aws_sqs_queue" "second" {
+  count = length(local.second_arns)
+
+  name                       = split(":", local.second_arns[0])[5]
+  message_retention_seconds  = var.queue.days * 86400
+  max_message_size           = local.max_message_bytes
+  visibility_timeout_seconds = var.second_queue.urgent ? local.short_visibility_seconds : local.long_visibility_seconds
+  redrive_policy             = local.redrive_policy
+  kms_master_key_id          = var.kms_key_arn
+  sqs_managed_sse_enabled    = var.kms_key_arn == null ? true : null
+  tags                       = var.tags
+
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [merge(local.deny_plain_http, { Resource = local.second_arns[0] })]
   })
 
   depends_on = [aws_sqs_queue.dead_letters]

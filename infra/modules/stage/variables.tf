@@ -66,8 +66,8 @@ variable "settings" {
   }
 
   validation {
-    condition     = coalesce(var.settings.reserved_concurrency, 1000) >= coalesce(var.settings.maximum_concurrency, 1)
-    error_message = "${var.name}: throttling would send healthy messages to the dead-letter queue; raise reserved_concurrency to ${coalesce(var.settings.maximum_concurrency, 1)} or more. To stop the stage, set paused."
+    condition     = var.settings.reserved_concurrency == null ? true : var.settings.reserved_concurrency >= coalesce(var.settings.maximum_concurrency, 1) + local.second_concurrency
+    error_message = "${var.name}: throttling would send healthy messages to the dead-letter queue; raise reserved_concurrency to ${coalesce(var.settings.maximum_concurrency, 1) + local.second_concurrency} or more, which is what its queues can use together. To stop the stage, set paused."
   }
 }
 
@@ -77,7 +77,7 @@ variable "environment" {
 }
 
 variable "access_policy" {
-  description = "An IAM policy, as JSON, for what the function uses besides its own queue and log."
+  description = "An IAM policy, as JSON, for what the function uses besides its own queues and log."
   type        = string
 }
 
@@ -97,8 +97,19 @@ variable "queue" {
   })
 }
 
+variable "second_queue" {
+  description = "Another standard queue for the same function, named as the first with the suffix, or null."
+  type = object({
+    suffix              = string
+    batch_size          = number
+    maximum_concurrency = number
+    urgent              = bool
+  })
+  default = null
+}
+
 variable "queue_senders" {
-  description = "AWS services that may send to the queue, each on behalf of one resource."
+  description = "AWS services that may send to the first queue, each on behalf of one resource."
   type        = list(object({ service = string, source_arn = string }))
 }
 

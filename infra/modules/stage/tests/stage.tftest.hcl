@@ -71,6 +71,69 @@ run "a_standard_stage" {
   }
 }
 
+run "an_urgent_queue" {
+  command = plan
+  variables {
+    settings      = { batch_size = 100, window_seconds = 5, memory_mb = 1024, timeout_seconds = 300, maximum_concurrency = 4, reserved_concurrency = 6 }
+    second_queue  = { suffix = "urgent", batch_size = 10, maximum_concurrency = 2, urgent = true }
+    queue_senders = [{ service = "s3", source_arn = "arn:aws:s3:::input" }]
+  }
+  assert {
+    condition     = aws_sqs_queue.work.name == "stage" && aws_sqs_queue.second[0].name == "stage-urgent"
+    error_message = "A function tells its queues apart by their names."
+  }
+  assert {
+    condition = alltrue([
+      for setting in ["redrive_policy", "message_retention_seconds", "max_message_size", "sqs_managed_sse_enabled"] :
+      aws_sqs_queue.second[0][setting] == aws_sqs_queue.work[setting]
+    ])
+    error_message = "Both queues must keep, encrypt and dead-letter messages alike."
+  }
+  assert {
+    condition     = [for statement in jsondecode(aws_sqs_queue.second[0].policy).Statement : [statement.Effect, statement.Resource]] == [["Deny", "${var.queue.arn}-urgent"]]
+    error_message = "The second queue must refuse plain HTTP and admit no service."
+  }
+  assert {
+    condition     = aws_sqs_queue.second[0].visibility_timeout_seconds == 330
+    error_message = "A crash must hold up a takedown for little more than the timeout."
+  }
+  assert {
+    condition = alltrue([for mapping in aws_lambda_event_source_mapping.second : (
+      mapping.enabled && mapping.batch_size == 10 && mapping.maximum_batching_window_in_seconds == 0 && mapping.scaling_config[0].maximum_concurrency == 2
+    )])
+    error_message = "The second mapping has its own batch size and maximum, and no window."
+  }
+  assert {
+    condition     = aws_lambda_event_source_mapping.second[0].function_response_types == toset(["ReportBatchItemFailures"])
+    error_message = "Lambda would delete the messages reported as failed."
+  }
+  assert {
+    condition     = aws_cloudwatch_metric_alarm.this["urgent-oldest-message"].dimensions.QueueName == "stage-urgent"
+    error_message = "The second queue needs an age alarm of its own."
+  }
+}
+
+run "a_paused_stage_under_a_customer_key" {
+  command = plan
+  variables {
+    settings     = { batch_size = 10, window_seconds = 0, memory_mb = 1024, timeout_seconds = 300, maximum_concurrency = 1000, paused = true }
+    second_queue = { suffix = "files", batch_size = 1, maximum_concurrency = 1000, urgent = false }
+    kms_key_arn  = "arn:aws:kms:eu-west-1:111122223333:key/1234"
+  }
+  assert {
+    condition     = !aws_lambda_event_source_mapping.this.enabled && !aws_lambda_event_source_mapping.second[0].enabled
+    error_message = "Pausing must stop both mappings."
+  }
+  assert {
+    condition     = aws_sqs_queue.second[0].kms_master_key_id == var.kms_key_arn
+    error_message = "The second queue must be under the customer's key."
+  }
+  assert {
+    condition     = aws_sqs_queue.second[0].visibility_timeout_seconds == 1800
+    error_message = "Visibility must be six timeouts where nothing is urgent."
+  }
+}
+
 run "a_scheduled_fifo_stage" {
   command = plan
   variables {
@@ -221,6 +284,15 @@ run "refuses_less_reserved_than_maximum" {
   command = plan
   variables {
     settings = { batch_size = 10, window_seconds = 0, memory_mb = 1024, timeout_seconds = 300, maximum_concurrency = 4, reserved_concurrency = 3 }
+  }
+  expect_failures = [var.settings]
+}
+
+run "refuses_less_reserved_than_both_maxima" {
+  command = plan
+  variables {
+    settings     = { batch_size = 10, window_seconds = 0, memory_mb = 1024, timeout_seconds = 300, maximum_concurrency = 4, reserved_concurrency = 5 }
+    second_queue = { suffix = "urgent", batch_size = 10, maximum_concurrency = 2, urgent = true }
   }
   expect_failures = [var.settings]
 }

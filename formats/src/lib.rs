@@ -95,13 +95,12 @@ pub fn read(
     emit: &mut dyn FnMut(Item) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let input = input::open(&mut input)?;
+    let context = Context { source: origin.source, settings, header: None };
     match detect::format(input.head())? {
-        Format::JsonLines => json::lines::read(input.buffered(), origin.source, emit),
-        Format::JsonDocument => json::document::read(input.buffered(), origin.source, emit),
-        Format::Xml => xml::read(input, Context { source: origin.source, settings, header: None }, emit),
-        Format::Marc => {
-            marc::iso2709::read(input.buffered(), Context { source: origin.source, settings, header: None }, emit)
-        }
+        Format::JsonLines => json::lines::read(input.buffered(), context, emit),
+        Format::JsonDocument => json::document::read(input.buffered(), context, emit),
+        Format::Xml => xml::read(input, context, emit),
+        Format::Marc => marc::iso2709::read(input.buffered(), context, emit),
         Format::Table => table::read(input, origin, settings, emit),
     }
 }

@@ -5,13 +5,13 @@ use std::io::BufRead;
 use anyhow::{bail, ensure};
 use fonds_rules::limits::RECORD_BYTES;
 
-use crate::Emit;
 use crate::input::Bounded;
+use crate::{Context, Emit};
 
-pub fn read(mut input: impl BufRead, source: Option<&str>, emit: Emit) -> anyhow::Result<()> {
+pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Result<()> {
     let mut cutter = Cutter {
         record: Bounded::new(RECORD_BYTES),
-        source,
+        context,
         emit,
         line: 1,
         first_line: 1,
@@ -33,7 +33,7 @@ pub fn read(mut input: impl BufRead, source: Option<&str>, emit: Emit) -> anyhow
 
 struct Cutter<'a> {
     record: Bounded,
-    source: Option<&'a str>,
+    context: Context<'a>,
     emit: Emit<'a>,
     line: u64,
     first_line: u64,
@@ -118,7 +118,7 @@ impl Cutter<'_> {
 
     fn flush(&mut self) -> anyhow::Result<()> {
         if !self.record.bytes.is_empty() {
-            (self.emit)(super::item(self.first_line, &self.record, self.source))?;
+            (self.emit)(super::item(self.first_line, &self.record, self.context))?;
             self.record.clear();
         }
         Ok(())

@@ -4,16 +4,16 @@ use std::io::BufRead;
 
 use fonds_rules::limits::RECORD_BYTES;
 
-use crate::Emit;
 use crate::input::Bounded;
+use crate::{Context, Emit};
 
-pub fn read(mut input: impl BufRead, source: Option<&str>, emit: Emit) -> anyhow::Result<()> {
+pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Result<()> {
     let mut record = Bounded::new(RECORD_BYTES);
     for line in 1.. {
         let end = record.read_until(&mut input, |bytes| memchr::memchr2(b'\n', b'\r', bytes))?;
         // Some DOS programs end a file with Ctrl-Z.
         if record.overflowed || !matches!(record.bytes.trim_ascii(), b"" | b"\x1a") {
-            emit(super::item(line, &record, source))?;
+            emit(super::item(line, &record, context))?;
         }
         let Some(end) = end else { break };
         input.consume(1);

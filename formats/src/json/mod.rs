@@ -1,4 +1,4 @@
-//! Records written as JSON: Fonds's own, and Wellcome's.
+//! Records written as JSON: Fonds's own, Wellcome's, and MARC.
 
 pub mod document;
 pub mod lines;
@@ -8,8 +8,8 @@ use fonds_rules::json;
 use fonds_rules::limits::ID_BYTES;
 use fonds_rules::native::Fault;
 
-use crate::Item;
 use crate::input::Bounded;
+use crate::{Context, Item, marc};
 
 /// The id in a queue message that holds nothing else, as bare text or a JSON string.
 pub fn notified_id(body: &str) -> Option<String> {
@@ -25,7 +25,7 @@ pub fn notified_id(body: &str) -> Option<String> {
 }
 
 /// One record's text as an item. A native record is not parsed unless it may need a source.
-fn item(line: u64, record: &Bounded, source: Option<&str>) -> Item {
+fn item(line: u64, record: &Bounded, context: Context) -> Item {
     if record.overflowed {
         return Item::excerpt(line, Fault::too_large(), &record.bytes);
     }
@@ -35,11 +35,14 @@ fn item(line: u64, record: &Bounded, source: Option<&str>) -> Item {
     };
     // Files that were joined end to end have a byte-order mark at each join.
     let text = text.trim_start_matches('\u{feff}');
-    match wellcome::convert(text, source) {
+    if let Some(item) = marc::json::item(line, text, context) {
+        return item;
+    }
+    match wellcome::convert(text, context.source) {
         Some(Ok(draft)) => draft.item(line, None),
         Some(Err(fault)) => Item::Bad { line, fault, text: text.to_owned() },
         None => {
-            let json = source.and_then(|source| with_source(text, source)).unwrap_or_else(|| text.to_owned());
+            let json = context.source.and_then(|source| with_source(text, source)).unwrap_or_else(|| text.to_owned());
             Item::Record { line, json, set: None }
         }
     }

@@ -6,7 +6,8 @@ use fonds_rules::record::Status;
 use fonds_rules::time;
 
 use super::linking::{self, Names};
-use super::{Field, Record};
+use super::suppression::{self, Hides};
+use super::{Field, Record, Settings};
 use crate::draft::{Draft, hashed_id, tidy};
 use crate::{Context, Item, links};
 
@@ -14,6 +15,11 @@ const DEFAULT_SOURCE: &str = "marc";
 
 pub fn item(line: u64, record: &Record, context: Context) -> Item {
     let settings = &context.settings.marc;
+    let is_deleted = record.leader(5) == b'd' || record.is_withdrawn;
+    if !is_deleted && is_unimarc(record) {
+        let cause = "the record is UNIMARC, whose tags mean other things; convert it to MARC 21";
+        return record.rejected(line, Fault::new(cause));
+    }
     let is_holdings = b"uvxy".contains(&record.leader(6));
     let configured_id = settings.id.as_ref().filter(|_| !is_holdings);
     let local_id = match configured_id {
@@ -30,9 +36,8 @@ pub fn item(line: u64, record: &Record, context: Context) -> Item {
         let cause = "an authority, classification or community record, which describes no work; leave it out";
         return Item::excerpt(line, Fault::in_field("leader/06", cause), draft.id.as_bytes());
     }
-    describe(&mut draft, record, is_holdings);
+    describe(&mut draft, record, is_holdings, settings);
 
-    let is_deleted = record.leader(5) == b'd';
     if draft.id.is_empty() && configured_id.is_none() {
         let oclc_number = linking::oclc_keys(record).next();
         let content = || (!is_deleted && !draft.title.is_empty()).then(|| content_id(&draft));
@@ -43,9 +48,11 @@ pub fn item(line: u64, record: &Record, context: Context) -> Item {
     } else {
         Names::new(record, &draft, context).link(&mut draft, is_holdings);
         links::apply(&context.settings.links, &mut draft, Some(record));
-        if settings.suppress.iter().any(|condition| condition.holds(&draft, Some(record), None)) {
+        match suppression::hides(record, &draft, settings) {
             // A suppressed holding would hide the work that it belongs to.
-            draft = if is_holdings { draft.deleted() } else { Draft { status: Status::Suppressed, ..draft } };
+            Some(Hides::Work) if !is_holdings => draft.status = Status::Suppressed,
+            Some(_) => draft = draft.deleted(),
+            None => {}
         }
     }
     if draft.id.is_empty() || draft.id.ends_with("/holdings/") {
@@ -53,6 +60,14 @@ pub fn item(line: u64, record: &Record, context: Context) -> Item {
         return draft.rejected(line, Fault::in_field("id", cause));
     }
     draft.item(line, None)
+}
+
+/// UNIMARC has its title in 200, not 245, and starts its 100 with a date where MARC 21 has a name.
+fn is_unimarc(record: &Record) -> bool {
+    let has = |tag| record.tagged(tag).next().is_some();
+    let is_dated = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count() >= 8;
+    let has_dated_100 = record.tagged(b"100").flat_map(|field| field.values(b"a")).any(is_dated);
+    [has(b"200"), !has(b"245"), has_dated_100].into_iter().filter(|&sign| sign).count() >= 2
 }
 
 fn content_id(draft: &Draft) -> String {
@@ -65,8 +80,8 @@ fn modified(record: &Record) -> Option<String> {
     Some(time::format(stamp.and_utc().timestamp_micros()))
 }
 
-fn describe(draft: &mut Draft, record: &Record, is_holdings: bool) {
-    for field in &record.fields {
+fn describe(draft: &mut Draft, record: &Record, is_holdings: bool, settings: &Settings) {
+    for field in suppression::unflagged_fields(record, settings) {
         publish(draft, field, is_holdings);
     }
     if is_holdings {

@@ -6,14 +6,13 @@ use std::io::BufRead;
 use fonds_rules::limits::RECORD_BYTES;
 use fonds_rules::native::Fault;
 
-use super::{Field, LEADER, Record, Tag, convert, marc8};
+use super::{Field, LEADER, LEADER_BYTES, Record, Tag, convert, marc8};
 use crate::input::Bounded;
 use crate::{Context, Emit, Item};
 
 const RECORD_END: u8 = 0x1d;
 const FIELD_END: u8 = 0x1e;
 const SUBFIELD_MARK: u8 = 0x1f;
-const LEADER_BYTES: usize = 24;
 const ENTRY_BYTES: usize = 12;
 
 pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Result<()> {
@@ -74,7 +73,7 @@ fn item(number: u64, bytes: &[u8], context: Context) -> Item {
         Field { tag, indicators, subfields }
     }));
     let may_be_garbled = !is_utf8 || memchr::memchr(marc8::ESCAPE, bytes).is_some();
-    match convert::item(number, &Record { fields }, context) {
+    match convert::item(number, &Record::new(fields), context) {
         Item::Record { line, json, .. } if may_be_garbled && json.contains(char::REPLACEMENT_CHARACTER) => {
             let encoding = if bytes[9] == b'a' { "UTF-8" } else { "MARC-8" };
             let cause = format!("not valid {encoding}, which its leader states; mend the characters shown as \u{fffd}");

@@ -11,10 +11,10 @@ pub fn is_field(element: &Element) -> bool {
 /// Reads the rest of the `record` element that starts on `line`.
 pub fn read(parser: &mut Parser, line: u64, context: Context) -> anyhow::Result<Item> {
     let element = parser.content(Element::default())?;
-    let record = Record { fields: element.elements().filter_map(field).collect() };
+    let record = Record::new(element.elements().filter_map(field).collect());
     Ok(match (convert::item(line, &record, context), parser.take_damage()) {
         // Misplaced tags may have moved a staff note into a public field, so only the id is offered.
-        (_, Some(fault)) => Item::excerpt(line, fault, format!("001 {}", record.control(b"001")).as_bytes()),
+        (_, Some(fault)) => record.rejected(line, fault),
         (item, None) => item,
     })
 }

@@ -1,16 +1,19 @@
-//! MARC 21. Both of its forms are read into one `Record`, so they give the same output.
+//! MARC 21. All three of its forms are read into one `Record`, so they give the same output.
 
 mod convert;
 pub mod iso2709;
+pub mod json;
 mod linking;
 mod marc8;
 pub mod marcxml;
+mod suppression;
 
 use std::borrow::Cow;
 
+use fonds_rules::native::Fault;
 use serde::Deserialize;
 
-use crate::links::Condition;
+use crate::Item;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,23 +21,28 @@ pub struct Settings {
     /// Where a record's local id is, if not in 001.
     id: Option<Selector>,
     default_links: bool,
-    suppress: Vec<Condition>,
+    /// Whether FOLIO's and Koha's own flags count.
+    default_suppress: bool,
+    suppress: Vec<suppression::Rule>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { id: None, default_links: true, suppress: Vec::new() }
+        Self { id: None, default_links: true, default_suppress: true, suppress: Vec::new() }
     }
 }
 
 type Tag = [u8; 3];
 
 const LEADER: Tag = *b"LDR";
+const LEADER_BYTES: usize = 24;
 /// The code under which the leader or a control field holds its one value.
 const WHOLE: u8 = 0;
 
 pub struct Record<'a> {
     pub fields: Vec<Field<'a>>,
+    /// What it came wrapped in says that it is deleted or not public.
+    is_withdrawn: bool,
 }
 
 pub struct Field<'a> {
@@ -44,6 +52,15 @@ pub struct Field<'a> {
 }
 
 impl<'a> Record<'a> {
+    fn new(fields: Vec<Field<'a>>) -> Self {
+        Self { fields, is_withdrawn: false }
+    }
+
+    /// A reject that shows only the control number, for a record whose other fields may be private.
+    fn rejected(&self, line: u64, fault: Fault) -> Item {
+        Item::excerpt(line, fault, format!("001 {}", self.control(b"001")).as_bytes())
+    }
+
     fn tagged(&self, tag: &Tag) -> impl Iterator<Item = &Field<'a>> {
         self.fields.iter().filter(move |field| field.tag == *tag)
     }

@@ -138,3 +138,112 @@ fn mistakes_in_the_settings_are_named() {
         assert!(message.contains(mistake), "{message}");
     }
 }
+
+#[test]
+fn folio_and_koha_flags_hide_that_record_alone() {
+    let output = read(fault("marc-system-flags.xml"));
+    assert_eq!(output.statuses(), ["deleted", "visible", "deleted"]);
+    assert_eq!(output.records[0], json!({"id": "marc/in01", "source": "marc", "status": "deleted"}));
+    assert!(output.records[1]["data"].is_null(), "the address of a suppressed copy is left out");
+    assert_eq!(read(fault("marc-bound-with.xml")).statuses(), ["deleted", "visible", "visible"]);
+    assert_eq!(configured(fault("marc-system-flags.xml"), "marc.default_suppress = false").statuses(), ["visible"; 3]);
+}
+
+#[test]
+fn a_flag_counts_only_in_a_record_of_its_own_system() {
+    for (first, second, status) in [
+        ("999ff$i1", "999ff$t true ", "deleted"),
+        ("999  $t1", "999ff$t0", "visible"),
+        ("942  $nYes", "999  $c7$d7", "deleted"),
+        ("942  $n0", "999  $c7$d7", "visible"),
+        ("942  $n", "999  $c7$d7", "visible"),
+        ("942  $n1", "999  $cStacks", "visible"),
+        ("942  $n1", "999ff$t0", "visible"),
+    ] {
+        let output = read(iso2709("nam a", &[b"0011", first.as_bytes(), second.as_bytes()]));
+        assert_eq!(output.statuses(), [status], "{first} {second}");
+    }
+    assert_eq!(book(&[b"85640$uhttp://example.org/$t1"])["data"]["urls"], json!(["http://example.org/"]));
+}
+
+#[test]
+fn a_suppress_rule_hides_the_work_or_the_record_alone() {
+    let status = |value: &str, hides: &str| {
+        let config = format!("marc.suppress = [{{ field = '998$e', matches = '^1$'{hides} }}]");
+        configured(iso2709("nam a", &[b"0011", format!("998  $e{value}").as_bytes()]), &config).statuses().concat()
+    };
+    assert_eq!([status("1", ""), status("1", ", hides = 'work'")], ["suppressed"; 2]);
+    assert_eq!([status("1", ", hides = 'record'"), status("10", ", hides = 'record'")], ["deleted", "visible"]);
+    let misspelt = "marc.suppress = [{ field = '998$e', matches = '1', hide = 'record' }]";
+    assert!(toml::from_str::<Settings>(misspelt).unwrap_err().to_string().contains("unknown field `hide`"));
+}
+
+#[test]
+fn unimarc_is_refused_in_every_form() {
+    for file in [
+        fault("unimarc.mrc"),
+        iso2709("nam  ", &[b"2001 $aPhares", b"830  $aSTAFFONLY"]),
+        iso2709("nam  ", &[b"0011", b"100  $a20200101d2019    k  y0frey50      ba", b"830  $aSTAFFONLY"]),
+        b"<record><datafield tag='200'><subfield code='a'>Phares</subfield></datafield></record>".into(),
+        br#"{"fields": [{"001": "1"}, {"200": {"subfields": [{"a": "Phares"}]}}]}"#.into(),
+    ] {
+        let output = read(file);
+        output.complains("UNIMARC");
+        let text = &output.rejects[0].2;
+        assert!(output.records.is_empty() && !text.is_empty() && !text.contains("STAFFONLY"));
+    }
+    assert_eq!(book(&[b"200  $aLocal", b"24500$aTides"])["title"], "Tides");
+}
+
+fn marc_in_json() -> Value {
+    serde_json::from_slice(&fault("marc-in-json-with-id.jsonl")).unwrap()
+}
+
+#[test]
+fn marc_in_json_is_read_as_marc() {
+    let record = marc_in_json();
+    let expected = json!({"id": "marc/j2", "source": "marc", "title": "Kelp farming", "type": "book"});
+    for file in [
+        record.to_string(),
+        format!("{record:#}"),
+        json!([record]).to_string(),
+        record.to_string().replace("00000nam", " 00000nam"),
+        json!({"id": "u1", "parsedRecord": {"content": record}, "deleted": false}).to_string(),
+        json!({"id": "u1", "parsedRecord": {"content": record.to_string()}}).to_string(),
+    ] {
+        assert_eq!(read(&file).clean(), std::slice::from_ref(&expected), "{file}");
+    }
+    for hidden in [
+        json!({"parsedRecord": {"content": record}, "additionalInfo": {"suppressDiscovery": true}}),
+        json!({"parsedRecord": {"content": record}, "deleted": true}),
+        json!({"fields": record["fields"], "status": "Suppressed"}),
+        json!({"fields": [{"001": "1"}, {"999": {"ind1": "f", "ind2": "f", "subfields": [{"t": 1}]}}]}),
+    ] {
+        assert_eq!(read(hidden.to_string()).statuses(), ["deleted"], "{hidden}");
+    }
+}
+
+#[test]
+fn marc_in_any_other_json_is_not_taken_for_a_native_record() {
+    let leader = &marc_in_json()["leader"];
+    for other in [
+        json!({"id": "a", "marc": marc_in_json()}),
+        json!({"id": "a", "data": marc_in_json()}),
+        json!({"id": "a", "records": [marc_in_json()]}),
+        json!({"id": "a", "marc": marc_in_json().to_string()}),
+        json!({"id": "a", "rawRecord": {"content": "STAFFONLY"}}),
+        json!({"id": "a", "leader": leader, "fields": [["541", "0", " ", [["a", "STAFFONLY"]]]]}),
+        json!({"id": "a", "leader": leader, "fields": [{"001": "a"}, {"999": {"subfields": {"t": "1"}}}]}),
+        json!({"id": "a", "datafield": [{"tag": "541", "subfield": [{"code": "a", "data": "STAFFONLY"}]}]}),
+        json!({"id": "a", "varFields": [{"marcTag": "541", "subfields": [{"tag": "a", "content": "STAFFONLY"}]}]}),
+    ] {
+        let output = read(other.to_string());
+        output.complains("MARC");
+        assert!(output.records.is_empty() && !output.rejects[0].2.starts_with('{'), "{other}");
+    }
+    let huge = read(marc_in_json().to_string().replacen('{', "{\"n\":1e999,", 1));
+    assert!(!json!(huge.records).to_string().contains("STAFFONLY"));
+    let native = json!({"id": "a", "leader": "Inés Marlowe", "fields": [{"name": "Optics", "subfields": ["Lenses"]}]});
+    assert_eq!(read(native.to_string()).clean()[0]["data"]["leader"], "Inés Marlowe");
+    assert_eq!(read(json!({"id": "a", "data": {"marc": marc_in_json()}}).to_string()).ids(), ["a"]);
+}

@@ -28,6 +28,7 @@ fn originals() -> Vec<(&'static str, Vec<u8>)> {
         ),
         ("file", example("marc.xml")),
         ("file", oai_page(&format!("<ListRecords>{}</ListRecords>", harvested.concat()))),
+        ("file", String::from_utf8(fault("marc-in-json-with-id.jsonl")).unwrap()),
         ("file", example("sheet.csv")),
         ("file", example("objects.csv")),
         ("file", "legacyId,parentId,title,eventStartDates\n1,,A,1900-00-00\n1,,B,\n,1,\"C\nD\",\n".to_owned()),

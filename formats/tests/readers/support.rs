@@ -20,6 +20,10 @@ impl Output {
         self.records.iter().map(|record| record["id"].as_str().unwrap()).collect()
     }
 
+    pub fn statuses(&self) -> Vec<&str> {
+        self.records.iter().map(|record| record["status"].as_str().unwrap_or("visible")).collect()
+    }
+
     pub fn reject_lines(&self) -> Vec<u64> {
         self.rejects.iter().map(|(line, ..)| *line).collect()
     }
@@ -76,6 +80,11 @@ pub fn read_as(input: impl Read, name: &str, source: Option<&str>, settings: &Se
 
 pub fn example(name: &str) -> String {
     std::fs::read_to_string(format!("{}/../examples/formats/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A file that once published something private.
+pub fn fault(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/faults/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -22,13 +22,15 @@ pub struct Input<'a> {
     rest: Box<dyn Read + 'a>,
     /// A byte-order mark outranks any declared encoding.
     marked: bool,
+    /// How much of the file has been read, before any unpacking.
+    pub file_bytes: Rc<Cell<u64>>,
 }
 
 impl<'a> Input<'a> {
-    fn peek(mut rest: Box<dyn Read + 'a>, bytes: u64) -> io::Result<Self> {
+    fn peek(mut rest: Box<dyn Read + 'a>, bytes: u64, file_bytes: Rc<Cell<u64>>) -> io::Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(bytes).read_to_end(&mut head)?;
-        Ok(Self { head, rest, marked: false })
+        Ok(Self { head, rest, marked: false, file_bytes })
     }
 
     pub fn head(&self) -> &[u8] {
@@ -47,10 +49,11 @@ impl<'a> Input<'a> {
     }
 
     fn transcoded(self, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+        let file_bytes = self.file_bytes.clone();
         let text =
             DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(self.whole());
         // Asked for under four bytes at the end of a file, the decoder drops part of a character.
-        Self::peek(Box::new(BufReader::new(text)), HEAD_BYTES)
+        Self::peek(Box::new(BufReader::new(text)), HEAD_BYTES, file_bytes)
     }
 
     pub fn buffered(self) -> Buffered<'a> {
@@ -60,10 +63,14 @@ impl<'a> Input<'a> {
 
 /// Text with a byte-order mark comes out as UTF-8; all other bytes are left as they are.
 pub fn open(file: &mut dyn Read) -> io::Result<Input<'_>> {
-    let file = Input::peek(Box::new(file), 2)?;
-    let unpacked: Box<dyn Read> =
-        if file.head == [0x1f, 0x8b] { Box::new(Gunzip::new(file.whole())) } else { Box::new(file.whole()) };
-    let unpacked = Input::peek(unpacked, 3)?;
+    let file_bytes = Rc::new(Cell::new(0));
+    let file = Input::peek(Box::new(Counted { inner: file, bytes: file_bytes.clone() }), 2, file_bytes.clone())?;
+    let unpacked: Box<dyn Read> = if file.head == [0x1f, 0x8b] {
+        Box::new(Gunzip::new(file.whole(), file_bytes.clone()))
+    } else {
+        Box::new(file.whole())
+    };
+    let unpacked = Input::peek(unpacked, 3, file_bytes)?;
     let marked = Encoding::for_bom(&unpacked.head).is_some();
     Ok(Input { marked, ..unpacked.transcoded(None)? })
 }
@@ -80,15 +87,14 @@ impl<R: Read> Read for Counted<R> {
 }
 
 struct Gunzip<R> {
-    decoder: MultiGzDecoder<Counted<R>>,
+    decoder: MultiGzDecoder<R>,
     packed: Rc<Cell<u64>>,
     unpacked: u64,
 }
 
 impl<R: Read> Gunzip<R> {
-    fn new(inner: R) -> Self {
-        let packed = Rc::new(Cell::new(0));
-        Self { decoder: MultiGzDecoder::new(Counted { inner, bytes: packed.clone() }), packed, unpacked: 0 }
+    fn new(inner: R, packed: Rc<Cell<u64>>) -> Self {
+        Self { decoder: MultiGzDecoder::new(inner), packed, unpacked: 0 }
     }
 }
 

@@ -21,7 +21,21 @@ pub struct Unit {
 }
 
 pub fn is_internal(element: &Element) -> bool {
-    element.attribute("audience").eq_ignore_ascii_case("internal")
+    element.attributes.iter().any(|(name, value)| name == "audience" && value.trim().eq_ignore_ascii_case("internal"))
+}
+
+/// Whether this part of a unit says that the whole unit is not public.
+fn hides_its_unit(element: &Element) -> bool {
+    match element.name.as_str() {
+        "did" => {
+            let mut parts = element.elements().filter(|part| part.name != "head").peekable();
+            is_internal(element) || (parts.peek().is_some() && parts.all(is_internal))
+        }
+        "odd" => {
+            local_type(element) == "publicationStatus" && is_atom_draft(&element.child("p").unwrap_or(element).text())
+        }
+        _ => false,
+    }
 }
 
 impl Unit {
@@ -56,6 +70,7 @@ impl Unit {
 
     /// Only what is listed here is published: not physloc, acqinfo, appraisal or processinfo.
     pub fn describe(&mut self, element: &Element) {
+        self.is_internal |= hides_its_unit(element);
         if is_internal(element) {
             return;
         }
@@ -76,7 +91,8 @@ impl Unit {
             "unitdatestructured" | "dateset" => element.elements().for_each(|child| self.describe(child)),
             "datesingle" => self.add("dates", date(element)),
             "daterange" => {
-                let ends = ["fromdate", "todate"].map(|end| element.child(end).map(date).unwrap_or_default());
+                let public = |end| element.child(end).filter(|end| !is_internal(end));
+                let ends = ["fromdate", "todate"].map(|end| public(end).map(date).unwrap_or_default());
                 self.add("dates", if ends[0] == ends[1] { ends[0].clone() } else { ends.join("-") });
             }
             "container" => {
@@ -97,8 +113,7 @@ impl Unit {
             "accessrestrict" | "legalstatus" => self.add_note("access_restrictions", element),
             "userestrict" => self.add_note("use_restrictions", element),
             // AtoM writes its workflow as notes.
-            "odd" if local_type(element) == "publicationStatus" => self.is_internal |= is_atom_draft(&line(element)),
-            "odd" if matches!(local_type(element), "statusDescription" | "levelOfDetail") => {}
+            "odd" if matches!(local_type(element), "publicationStatus" | "statusDescription" | "levelOfDetail") => {}
             "accruals" | "altformavail" | "arrangement" | "bibliography" | "bioghist" | "custodhist" | "didnote"
             | "fileplan" | "index" | "materialspec" | "note" | "odd" | "originalsloc" | "otherfindaid" | "phystech"
             | "prefercite" | "relatedmaterial" | "separatedmaterial" => {

@@ -85,7 +85,7 @@ impl Walk<'_, '_> {
                     open.number = Some(self.spool.push(&open.unit)?);
                     open.unit.fields.clear();
                 }
-                self.unit(&element, open.unit.depth + 1, is_hidden || open.unit.is_internal)?;
+                self.unit(&element, open.unit.depth + 1, is_hidden)?;
             } else if element.name == "dsc" {
                 self.contents(open, is_hidden || is_internal(&element), true)?;
             } else {
@@ -95,7 +95,7 @@ impl Walk<'_, '_> {
                 } else if holds_component(&element) {
                     let cause = format!("<{}> holds a component; move it out", element.name);
                     self.parser.note_damage(element.line, &cause);
-                } else if !in_list || element.name == "accessrestrict" {
+                } else if !in_list || (element.name == "accessrestrict" && !is_hidden) {
                     open.unit.describe(&element);
                 }
             }

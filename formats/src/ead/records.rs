@@ -20,6 +20,7 @@ struct Ancestor {
     /// Within the finding aid, so that no hash depends on the source or on how the file came.
     local_id: String,
     id: String,
+    is_internal: bool,
     restrictions: Vec<String>,
     children: u64,
     /// Of its children that have no id of their own.
@@ -33,13 +34,14 @@ pub fn emit_all(mut units: Spooled, identity: &Element, context: Context, emit: 
     let mut collection_id = String::new();
     let mut set = String::new();
     let mut is_whole = true;
-    while let Some(unit) = units.next_unit()? {
+    while let Some(mut unit) = units.next_unit()? {
         ancestors.truncate(unit.depth);
         let mut local_id = String::new();
         let mut draft;
         if let Some(parent) = ancestors.last_mut() {
             local_id = component_id(&unit, parent, &units);
             parent.children += 1;
+            unit.is_internal |= parent.is_internal;
             draft = context.draft(DEFAULT_SOURCE, &collection_id);
             draft.id = qualified(&set, &local_id);
             (draft.parent, draft.order) = (parent.id.clone(), parent.children.to_string());
@@ -56,7 +58,8 @@ pub fn emit_all(mut units: Spooled, identity: &Element, context: Context, emit: 
             }
         }
         let restrictions = unit.values("access_restrictions").map(str::to_owned).collect();
-        let (id, line, is_too_large) = (draft.id.clone(), unit.line, unit.is_too_large());
+        let (id, line, is_internal, is_too_large) =
+            (draft.id.clone(), unit.line, unit.is_internal, unit.is_too_large());
         describe(&mut draft, unit, &ancestors);
         links::apply(&context.settings.links, &mut draft, None);
         let item = if is_too_large {
@@ -69,6 +72,7 @@ pub fn emit_all(mut units: Spooled, identity: &Element, context: Context, emit: 
         ancestors.push(Ancestor {
             local_id,
             id,
+            is_internal,
             restrictions,
             children: 0,
             hashes: HashSet::new(),

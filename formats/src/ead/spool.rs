@@ -23,12 +23,21 @@ pub struct Spool {
     names: Vec<u64>,
     amendments: Amendments,
     amendment_bytes: usize,
+    /// The units with components that are internal, which may show only after those.
+    internal: HashSet<u64>,
 }
 
 impl Spool {
     pub fn new() -> Self {
         let file = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(MEMORY_BYTES));
-        Self { file, units: 0, names: Vec::new(), amendments: HashMap::new(), amendment_bytes: 0 }
+        Self {
+            file,
+            units: 0,
+            names: Vec::new(),
+            amendments: HashMap::new(),
+            amendment_bytes: 0,
+            internal: HashSet::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,7 +58,7 @@ impl Spool {
         Ok(self.units - 1)
     }
 
-    /// Adds the notes that came after a unit's components.
+    /// Adds what came after a unit's components.
     pub fn amend(&mut self, number: u64, late: Unit) -> anyhow::Result<()> {
         self.amendment_bytes += late.fields.iter().map(|(_, value)| value.len() + 128).sum::<usize>();
         ensure!(
@@ -57,6 +66,7 @@ impl Spool {
             "line {}: too much description comes after its components; move it before them",
             late.line
         );
+        self.internal.extend(late.is_internal.then_some(number));
         if !late.fields.is_empty() {
             self.amendments.insert(number, late.fields);
         }
@@ -68,7 +78,13 @@ impl Spool {
         file.rewind()?;
         self.names.sort_unstable();
         let repeated = self.names.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-        Ok(Spooled { file: BufReader::new(file), numbers: 0..self.units, repeated, amendments: self.amendments })
+        Ok(Spooled {
+            file: BufReader::new(file),
+            numbers: 0..self.units,
+            repeated,
+            amendments: self.amendments,
+            internal: self.internal,
+        })
     }
 }
 
@@ -77,6 +93,7 @@ pub struct Spooled {
     numbers: std::ops::Range<u64>,
     repeated: HashSet<u64>,
     amendments: Amendments,
+    internal: HashSet<u64>,
 }
 
 impl Spooled {
@@ -93,6 +110,7 @@ impl Spooled {
         self.file.read_exact(&mut bytes)?;
         let mut unit: Unit = postcard::from_bytes(&bytes)?;
         unit.fields.extend(self.amendments.remove(&number).unwrap_or_default());
+        unit.is_internal |= self.internal.contains(&number);
         Ok(Some(unit))
     }
 }

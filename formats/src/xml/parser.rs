@@ -42,6 +42,7 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(input: Input<'a>) -> anyhow::Result<Self> {
         let encoding = declared_encoding(input.head())?;
+        let entities = Entities::new(input.file_bytes.clone());
         let input = Metered { input: input.decoded(encoding)?.buffered(), lines: LineCounter::new(), allowance: 0 };
         let mut reader = quick_xml::Reader::from_reader(input);
         reader.config_mut().check_end_names = false;
@@ -50,7 +51,7 @@ impl<'a> Parser<'a> {
             reader,
             markup: Vec::new(),
             text: Bounded::new(RECORD_BYTES),
-            entities: Entities::default(),
+            entities,
             open: Vec::new(),
             ends_due: 0,
             start_due: None,
@@ -160,7 +161,7 @@ impl<'a> Parser<'a> {
         }
         match str::from_utf8(&self.text.bytes) {
             Ok("") => Ok(None),
-            Ok(text) => Ok(Some(self.entities.expand(text).into_owned())),
+            Ok(text) => Ok(Some(self.entities.expand(text, line)?.into_owned())),
             Err(_) => {
                 self.note_damage(line, NOT_UTF8);
                 Ok(None)
@@ -175,11 +176,11 @@ impl<'a> Parser<'a> {
         self.markup.clear();
         match self.reader.read_event_into(&mut self.markup) {
             Ok(Event::Start(tag)) => {
-                let element = element(&tag, line, &self.entities);
+                let element = element(&tag, line, &mut self.entities)?;
                 return Ok(self.opened(element));
             }
             Ok(Event::Empty(tag)) => {
-                let element = element(&tag, line, &self.entities);
+                let element = element(&tag, line, &mut self.entities)?;
                 self.ends_due = 1;
                 return Ok(Some(self.start(element)));
             }
@@ -193,7 +194,7 @@ impl<'a> Parser<'a> {
                 }
             }
             Ok(Event::CData(text)) => return Ok(Some(Token::Text(text.into_inner().into_owned()))),
-            Ok(Event::DocType(doctype)) => self.entities = Entities::declared_in(&doctype.into_inner()),
+            Ok(Event::DocType(doctype)) => self.entities.declare(&doctype.into_inner(), line)?,
             Ok(Event::Eof) => match self.open.last() {
                 Some(name) => {
                     bail!("line {line}: the file ends inside <{name:.40}>; it is cut short, so copy it again")
@@ -237,16 +238,16 @@ impl<'a> Parser<'a> {
 }
 
 /// The element that a tag starts, and whether all of its attributes could be read.
-fn element(tag: &BytesStart, line: u64, entities: &Entities) -> (Element, bool) {
+fn element(tag: &BytesStart, line: u64, entities: &mut Entities) -> anyhow::Result<(Element, bool)> {
     let mut element = Element { name: tag.local_name().into_inner().to_ascii_lowercase(), line, ..Element::default() };
     let mut bytes = 0;
     for attribute in tag.attributes().with_checks(false) {
-        let Some(attribute) = attribute.ok().filter(|_| bytes < RECORD_BYTES) else { return (element, false) };
-        let value = entities.expand(&attribute.value).into_owned();
+        let Some(attribute) = attribute.ok().filter(|_| bytes < RECORD_BYTES) else { return Ok((element, false)) };
+        let value = entities.expand(&attribute.value, line)?.into_owned();
         bytes += 64 + value.len();
         element.attributes.push((attribute.key.local_name().into_inner().to_ascii_lowercase(), value));
     }
-    (element, true)
+    Ok((element, true))
 }
 
 fn declared_encoding(head: &[u8]) -> anyhow::Result<Option<&'static Encoding>> {

@@ -103,14 +103,57 @@ fn a_damaged_finding_aid_gives_no_records_and_no_whole_set() {
 }
 
 #[test]
-fn entities_are_not_fetched_and_do_not_multiply() {
+fn entities_are_not_fetched() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "secret").unwrap();
-    let laughs: String = (1..40).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
-    let doctype = format!("<!DOCTYPE ead [<!ENTITY f SYSTEM '{}'><!ENTITY e0 'ha'>{laughs}]>", file.path().display());
-    let records = read(doctype + &aid("<did><unittitle>&f; &e1;</unittitle></did><odd>&e39;</odd>")).clean();
-    assert_eq!(records[0]["title"], format!("&f; {}", "ha".repeat(10)));
-    assert!(records[0].to_string().len() < 1 << 17);
+    let doctype = format!("<!DOCTYPE ead [<!ENTITY f SYSTEM '{}'>]>", file.path().display());
+    assert_eq!(read(doctype + &aid("<did><unittitle>&f;</unittitle></did>")).clean()[0]["title"], "&f;");
+}
+
+#[test]
+fn entities_that_swell_a_file_are_refused() {
+    let declaring = |bytes, content: &str, times| {
+        format!("<!DOCTYPE ead [<!ENTITY e '{}'>]>{}", "x".repeat(bytes), aid(&content.repeat(times)))
+    };
+    let nested: String = (1..40).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
+    for file in [
+        declaring(60_000, "<c><odd>&e;</odd></c>", 10_000).into_bytes(),
+        declaring(60_000, "<c label='&e;'/>", 10_000).into_bytes(),
+        declaring(60_000, "&e;", 10_000).into_bytes(),
+        gzip(declaring(1000, "<c><odd>&e;</odd></c>", 10_000).as_bytes()),
+        format!("<!DOCTYPE ead [<!ENTITY e0 'ha'>{nested}]>{}", aid("<odd>&e39;</odd>")).into_bytes(),
+    ] {
+        let output = read(file);
+        output.complains("entities");
+        assert!(output.error.is_some() && output.records.is_empty());
+    }
+    assert_eq!(read(declaring(1000, "<c><odd>&e;</odd></c>", 2000)).clean().len(), 2001);
+}
+
+#[test]
+fn internal_parts_are_not_published() {
+    let output = read(fault("ead-internal-parts.xml"));
+    let suppressed = output.ids().into_iter().zip(output.statuses()).filter(|(_, status)| *status == "suppressed");
+    assert_eq!(suppressed.map(|(id, _)| id).collect::<Vec<_>>(), ["ead/int/d", "ead/int/d1", "ead/int/f"]);
+    assert_eq!(output.records[6]["data"], json!({"dates": ["1900-"]}));
+    assert!(!json!(output.records[..7]).to_string().contains("STAFFONLY"));
+
+    let list = "<dsc audience='internal'><accessrestrict><p>STAFFONLY</p></accessrestrict></dsc>";
+    assert!(read(aid(list)).clean()[0]["data"].is_null());
+}
+
+#[test]
+fn a_component_is_suppressed_wherever_its_mark_stands() {
+    for component in [
+        "<c><c/><did audience='internal'/></c>",
+        "<c><did><unittitle audience='internal'>A</unittitle><unitid audience='internal'>1</unitid></did><c/></c>",
+        "<c><c/><odd type='publicationStatus'><p>Draft</p></odd></c>",
+        "<c><odd type='publicationStatus' audience='internal'><p>Draft</p></odd><c/></c>",
+        "<c audience='external' x:audience='internal'><c/></c>",
+    ] {
+        let output = read(aid(&format!("{component}<c/>")));
+        assert_eq!(output.statuses(), ["visible", "suppressed", "suppressed", "visible"], "{component}");
+    }
 }
 
 #[test]

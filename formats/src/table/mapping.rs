@@ -75,6 +75,10 @@ impl Mapping {
         names
     }
 
+    pub(super) fn lacks_status(&self, cells: Cells) -> bool {
+        self.status.as_ref().is_some_and(|status| status.has_unmapped_blank(cells))
+    }
+
     pub(super) fn fill(&self, draft: &mut Draft, cells: Cells, source: Option<&str>) -> Result<(), Fault> {
         let source = source.or(self.source.as_deref()).unwrap_or(DEFAULT_SOURCE);
         // A database's tables each count from 1.

@@ -2,6 +2,7 @@
 
 mod atom;
 mod dms;
+mod empty_status;
 mod layout;
 mod mapping;
 mod named;
@@ -85,7 +86,7 @@ pub fn read(input: Input, origin: Origin, settings: &crate::Settings, emit: Emit
     };
     // Held until the next row, which may be its translation.
     let mut held: Option<(u64, Draft)> = None;
-    let mut number = 0;
+    let (mut number, mut has_warned) = (0, false);
     while let Some(mut row) = rows.next_row()? {
         if table.layout.is_heading(&row) {
             continue;
@@ -98,7 +99,15 @@ pub fn read(input: Input, origin: Origin, settings: &crate::Settings, emit: Emit
             (outcome, _) => {
                 held.take().map(item).map_or(Ok(()), &mut *emit)?;
                 match outcome {
-                    Ok(draft) => held = Some((row.line, draft)),
+                    Ok(mut draft) => {
+                        let cells = Cells { layout: &table.layout, cells: &row.cells };
+                        if let Some(fault) = empty_status::hide(&mut draft, cells, table.dms.is_some())
+                            && !std::mem::replace(&mut has_warned, true)
+                        {
+                            emit(Item::Bad { line: row.line, fault, text: String::new() })?;
+                        }
+                        held = Some((row.line, draft));
+                    }
                     Err(reject) => emit(reject)?,
                 }
             }

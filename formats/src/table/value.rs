@@ -110,6 +110,13 @@ impl Value {
         self.0.len() > 1 || self.0.iter().any(|part| part.split.is_some())
     }
 
+    /// Whether a column is empty, and neither its `values` nor a constant says what that means.
+    pub fn has_unmapped_blank(&self, cells: Cells) -> bool {
+        let is_blank = |part: &Part| part.column.cells(cells).iter().all(|cell| cell.is_empty());
+        self.0.iter().all(|part| part.text.is_empty())
+            && self.0.iter().any(|part| is_blank(part) && !part.values.contains_key(""))
+    }
+
     /// The values that are not empty. A name needs all of its cells.
     pub fn texts(&self, cells: Cells, is_name: bool) -> Result<Vec<String>, String> {
         let mut texts = Vec::new();

@@ -132,3 +132,52 @@ fn a_child_table_gives_supplements() {
     });
     assert_eq!(dms_example("items/LOAD00000001.csv"), [expected]);
 }
+
+fn with_status(name: &str, rows: &str, status: &str) -> Output {
+    let config = format!("[[tables]]\ntable = 't'\ncolumns = ['ID', 'PUBLIC']\nid = 'ID'\nstatus = {status}");
+    read_as(rows.as_bytes(), name, None, &toml::from_str(&config).unwrap())
+}
+
+const YES_OR_NO: &str = "{ column = 'PUBLIC', values = { Y = 'visible', N = 'suppressed' } }";
+
+#[test]
+fn an_empty_status_is_suppressed_and_reported_once() {
+    for (name, rows) in [
+        ("t/20240201-093000000.csv", "U,1,Y\nU,2,NULL\nI,3,\n"),
+        ("t/LOAD00000001.csv", "1,Y\n2,NULL\n3,\n"),
+        ("t.csv", "ID,PUBLIC\n1,Y\n2, \n3\n"),
+    ] {
+        let output = with_status(name, rows, YES_OR_NO);
+        assert_eq!(output.statuses(), ["visible", "suppressed", "suppressed"], "{name}");
+        output.complains("\"\" = \"visible\"");
+        assert!(matches!(&output.rejects[..], [(_, _, text)] if text.is_empty()), "one warning, and no reject");
+    }
+    assert_eq!(with_status("t.csv", "ID,PUBLIC\n1,\n", "'PUBLIC'").statuses(), ["suppressed"]);
+    let item = with_status("t.csv", "ID,PUBLIC\n1,\n", &format!("{YES_OR_NO}\nsupplement_of.column = 'ID'"));
+    assert_eq!(item.statuses(), ["deleted"]);
+    assert_eq!(with_status("t/20240201-093000000.csv", "D,1,NULL\n", YES_OR_NO).clean()[0]["status"], "deleted");
+}
+
+#[test]
+fn a_mapping_may_say_that_an_empty_status_is_public() {
+    for (cell, status) in [
+        ("NULL", "{ column = 'PUBLIC', values = { '' = 'visible', N = 'suppressed' } }"),
+        ("NULL", "['PUBLIC', { text = 'visible' }]"),
+        ("Y", "{ column = 'PUBLIC', values = { Y = '', N = 'suppressed' } }"),
+    ] {
+        let records = with_status("t/20240201-093000000.csv", &format!("U,1,{cell}\n"), status).clean();
+        assert!(records[0]["status"].is_null(), "{status}");
+    }
+}
+
+#[test]
+fn an_empty_status_from_dms_or_atom_is_suppressed_without_a_mapping() {
+    let changes = read("Op,id,status\nU,1,NULL\nD,2,NULL\nU,3,visible\n");
+    assert_eq!(changes.statuses(), ["suppressed", "deleted", "visible"]);
+    changes.complains("[[tables]]");
+    let atom = read("legacyId,parentId,title,publicationStatus\n1,,A,\n2,,B,NULL\n3,,C,Published\n");
+    assert_eq!(atom.statuses(), ["suppressed", "suppressed", "visible"]);
+    atom.complains("Published");
+    assert_eq!(read("legacyId,parentId,title\n1,,A\n").statuses(), ["visible"]);
+    assert_eq!(read("id,title,status\n1,A,\n").statuses(), ["visible"]);
+}

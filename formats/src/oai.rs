@@ -1,8 +1,11 @@
 //! OAI-PMH responses, and the Dublin Core that they may carry.
 
+use std::sync::LazyLock;
+
 use anyhow::bail;
 use fonds_rules::native::Fault;
-use fonds_rules::time;
+use fonds_rules::time::{self, Micros};
+use regex::Regex;
 
 use crate::draft::Draft;
 use crate::xml::{self, Element, Parser};
@@ -121,8 +124,10 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
             "type" if draft.kind.is_empty() => draft.kind = text.to_lowercase(),
             "identifier" if text.contains("://") => draft.add("urls", text),
             "identifier" if text.starts_with('/') || text.contains('\\') => {}
-            // DSpace writes its deposit log, with staff names and addresses, among the descriptions.
-            "description" if DEPOSIT_LOG.iter().any(|start| text.starts_with(start)) => {}
+            "description" | "abstract" if is_deposit_log(&text) => {}
+            // FOLIO writes its suppression flag among the rights.
+            "rights" if text == "discovery suppressed" => return Ok(draft.deleted().item(record.line, None)),
+            "rights" if text == "discovery not suppressed" => {}
             name => {
                 if let Some((_, key)) = PUBLIC_ELEMENTS.iter().find(|(public, _)| *public == name) {
                     draft.add(key, text);
@@ -134,7 +139,22 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
     Ok(draft.item(record.line, None))
 }
 
-const DEPOSIT_LOG: [&str; 3] = ["Submitted by ", "Approved for entry into archive by ", "Made available in DSpace on "];
+/// DSpace writes its deposit log, with staff names and addresses, among the descriptions.
+fn is_deposit_log(text: &str) -> bool {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"^(?:Submitted by|Approved for entry into archive by|Made available in DSpace on) ",
+            r"^(?:Item (?:withdrawn|reinstated) by |Item was in collections:|Step: \S+ - action:)",
+            r"^Rejected by .*(?:reason:|@)",
+            // Any other entry names who acted and when, gives the time to the second, or lists the files.
+            r"by .*\(\S+@\S+\).* on [0-9]{4}-[0-9]{2}-[0-9]{2}",
+            r"^(?:Bitstream|Item|Restored|Updated).* on [0-9-]{10}T[0-9:.]{8,}Z",
+            r"No\. of bitstreams: [0-9]|bytes, checksum: ",
+        ];
+        Regex::new(&forms.join("|").replace(' ', r"\s")).expect("valid")
+    });
+    ENTRY.is_match(text)
+}
 
 const PUBLIC_ELEMENTS: [(&str, &str); 20] = [
     ("title", "alternative_titles"),

@@ -44,3 +44,32 @@ fn an_error_response_is_refused_unless_it_means_no_records() {
     assert!(read(oai_page("<error code='noRecordsMatch'/>")).clean().is_empty());
     read(oai_page("<error code='badVerb'>No.</error>")).complains("badVerb");
 }
+
+fn dublin_core(element: &str, text: &str) -> serde_json::Value {
+    list(&[oai_record(1, &format!("<dc><{element}>{text}</{element}></dc>"))]).clean().remove(0)
+}
+
+#[test]
+fn a_deposit_log_is_left_out() {
+    assert_eq!(read(fault("oai-deposit-log.xml")).clean()[0]["data"], json!({"description": "A survey."}));
+    for entry in [
+        "Item reinstated by An Admin (adm@example.org) on 2020-02-02T10:00:00Z\nItem was in collections:",
+        "Item was made non-discoverable by An Admin (adm@example.org) on 2020-02-02",
+        "Rejected by A Reviewer, reason: copied on 2020-01-02",
+        "Bitstreams deleted on 2020-02-02T10:00:00Z: draft.pdf",
+        "No. of bitstreams: 1\ndraft.pdf: 10 bytes",
+        "Step:\u{a0}reviewstep - action:reviewaction",
+    ] {
+        assert!(dublin_core("description", entry)["data"].is_null(), "{entry}");
+    }
+    for text in ["Rejected by the Salon in 1863.", "Surveyed on 2020-01-02.", "Ask the author (a@example.org)."] {
+        assert_eq!(dublin_core("description", text)["data"]["description"], text);
+    }
+}
+
+#[test]
+fn folio_flags_its_dublin_core_among_the_rights() {
+    assert_eq!(dublin_core("rights", "discovery suppressed")["status"], "deleted");
+    let shown = dublin_core("rights", "discovery not suppressed");
+    assert!(shown["status"].is_null() && shown["data"].is_null());
+}

@@ -11,25 +11,33 @@ use crate::draft::Draft;
 use crate::xml::{self, Element, Parser};
 use crate::{Context, Emit, Item, links};
 
-const DEFAULT_SOURCE: &str = "oai";
+pub const DEFAULT_SOURCE: &str = "oai";
 pub const NO_RECORDS: &str = "noRecordsMatch";
 
 /// A deletion has nothing but its header, so the header names and dates every record.
 pub struct Header {
-    identifier: String,
-    datestamp: String,
+    pub identifier: String,
+    pub datestamp: Option<Micros>,
+    pub is_deleted: bool,
 }
 
 impl Header {
-    pub fn draft(&self, source: Option<&str>) -> Draft {
-        Draft { modified: self.datestamp.clone(), ..Draft::new(source.unwrap_or(DEFAULT_SOURCE), &self.identifier) }
+    pub fn new(element: &Element) -> Self {
+        let text = |name| element.child(name).map(Element::text).unwrap_or_default();
+        let is_deleted = element.attribute("status").eq_ignore_ascii_case("deleted");
+        Self { identifier: text("identifier"), datestamp: time::parse(&text("datestamp")), is_deleted }
     }
 
-    /// The part of an identifier that its repository's records share.
-    pub fn repository(&self) -> &str {
-        let end = self.identifier.match_indices(':').take(2).last();
-        end.map_or(DEFAULT_SOURCE, |(end, _)| &self.identifier[..end])
+    pub fn draft(&self, source: Option<&str>) -> Draft {
+        let modified = self.datestamp.map(time::format).unwrap_or_default();
+        Draft { modified, ..Draft::new(source.unwrap_or(DEFAULT_SOURCE), &self.identifier) }
     }
+}
+
+/// The part of an identifier that its repository's records share.
+pub fn repository(identifier: &str) -> &str {
+    let end = identifier.match_indices(':').take(2).last();
+    end.map_or(DEFAULT_SOURCE, |(end, _)| &identifier[..end])
 }
 
 /// Reads the rest of an `OAI-PMH` element.
@@ -72,11 +80,7 @@ pub fn record(
     emit: Emit,
 ) -> anyhow::Result<()> {
     let Some(element) = parser.child()? else { return Ok(()) };
-    let element = parser.content(element)?;
-    let text = |name| element.child(name).map(Element::text).unwrap_or_default();
-    let datestamp = time::parse(&text("datestamp")).map(time::format).unwrap_or_default();
-    let header = Header { identifier: text("identifier"), datestamp };
-    let is_deleted = element.attribute("status").eq_ignore_ascii_case("deleted");
+    let header = Header::new(&parser.content(element)?);
     let reject = |parser: &mut Parser, cause| {
         Item::excerpt(parser.line(), parser.take_damage().unwrap_or(Fault::new(cause)), header.identifier.as_bytes())
     };
@@ -84,7 +88,7 @@ pub fn record(
         parser.skip()?;
         return emit(reject(parser, "the record's header has no identifier; ask the repository to mend it"));
     }
-    if is_deleted {
+    if header.is_deleted {
         let draft = header.draft(context.source).deleted();
         // A finding aid's components go with it.
         let set = may_be_ead.then(|| draft.id.clone());

@@ -26,6 +26,8 @@ pub struct Files {
 
 pub struct Inputs {
     pub paths: Vec<PathBuf>,
+    /// The bytes of inputs that are in memory, whose `paths` are only their names.
+    contents: Vec<Vec<u8>>,
     source: Option<String>,
     pub bar: ProgressBar,
 }
@@ -78,11 +80,17 @@ impl Files {
             }
             ensure!(paths.len() > before, "there are no files in {}", path.display());
         }
-        Ok(Inputs { paths, source: self.source.clone(), bar: progress("Reading", bytes) })
+        Ok(Inputs { paths, contents: Vec::new(), source: self.source.clone(), bar: progress("Reading", bytes) })
     }
 }
 
 impl Inputs {
+    /// Each input is a name and its bytes.
+    pub fn in_memory(inputs: Vec<(String, Vec<u8>)>, source: Option<String>) -> Self {
+        let (paths, contents) = inputs.into_iter().map(|(name, bytes)| (PathBuf::from(name), bytes)).unzip();
+        Self { paths, contents, source, bar: progress("Reading", None) }
+    }
+
     /// Reads every file. It blocks, and stops only at an error from `take`.
     pub fn read(
         &self,
@@ -93,7 +101,11 @@ impl Inputs {
         for (path, file) in self.paths.iter().zip(0..) {
             let name = name_of(path);
             let mut stopped = None;
-            let outcome = open(path).and_then(|input| {
+            let input: Result<Box<dyn Read + Send + '_>> = match self.contents.get(file as usize) {
+                Some(bytes) => Ok(Box::new(&bytes[..])),
+                None => open(path),
+            };
+            let outcome = input.and_then(|input| {
                 let origin = Origin { name: &name, source: self.source.as_deref() };
                 fonds_formats::read(self.bar.wrap_read(input), origin, settings, &mut |item| {
                     take(Reading::Item(item, Provenance { name: &name, file, time })).map_err(|error| {

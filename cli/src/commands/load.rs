@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fonds_loader::Parcel;
 use fonds_rules::record::Status;
 use fonds_rules::time::Micros;
@@ -46,10 +46,10 @@ pub struct Summary {
     pub rejected: u64,
     stale: u64,
     unchanged: u64,
-    /// Deleted because --replace did not find them.
-    removed: u64,
+    /// Deleted because their source no longer has them.
+    pub removed: u64,
     warnings: u64,
-    documents_written: u64,
+    pub documents_written: u64,
     rejects_file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dry_run: Option<dry_run::Effects>,
@@ -185,7 +185,6 @@ impl Load {
         began: Micros,
         summary: &mut Summary,
     ) -> Result<()> {
-        const KEPT: &str = "the records were loaded, but nothing was deleted";
         let only_source = summary.sources.first().filter(|source| summary.sources.len() == 1 && !source.is_empty());
         let Some(source) = self.files.source.as_ref().or(only_source).cloned() else {
             bail!("{KEPT}: they do not all have one source; name the one to replace with --source");
@@ -200,18 +199,23 @@ impl Load {
             if let Some(before) = before { before.rows.row(&source).await? } else { Census::default() };
         let present = census.0.iter().sum::<u64>() - census.0[Status::Deleted as usize];
         if !self.force {
-            ensure!(
-                summary.rejected == 0,
-                "{KEPT}: a rejected record would count as gone; mend the files, or add --force"
-            );
-            ensure!(
-                absent * 10 <= present,
-                "{KEPT}: {absent} of the {} of {source} would go, which is over a tenth; if that is right, add --force",
-                counted(present, "record")
-            );
+            guard_removal(summary.rejected, absent, present, &source).context(KEPT)?;
         }
         summary.documents_written += catalogue.submit(|part, _| part.sets.push((set, began))).await?.documents_written;
         summary.removed = absent;
         Ok(())
     }
+}
+
+pub const KEPT: &str = "the records were loaded, but nothing was deleted";
+
+/// Refuses to delete a source's absent records when their absence looks like a fault.
+pub fn guard_removal(rejected: u64, absent: u64, present: u64, source: &str) -> Result<()> {
+    ensure!(rejected == 0, "a rejected record would count as gone; mend it, or add --force");
+    ensure!(
+        absent * 10 <= present,
+        "{absent} of the {} of {source} would go, which is over a tenth; if that is right, add --force",
+        counted(present, "record")
+    );
+    Ok(())
 }

@@ -8,11 +8,12 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::Selection;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checkpoint {
-    pub url: String,
-    pub prefix: String,
-    pub set: Option<String>,
+    #[serde(flatten)]
+    pub selection: Selection,
     /// When the last finished harvest began.
     pub from: Option<String>,
     /// When the unfinished harvest began, and its next page.

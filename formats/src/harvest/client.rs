@@ -34,7 +34,7 @@ impl Default for Patience {
 pub struct Client {
     http: blocking::Client,
     base: Url,
-    patience: Patience,
+    pub patience: Patience,
 }
 
 enum Failure {

@@ -2,21 +2,41 @@
 
 mod checkpoint;
 mod client;
+mod listing;
 mod response;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use crate::oai::NO_RECORDS;
+pub use crate::oai::{DEFAULT_SOURCE, repository};
 use checkpoint::Checkpoint;
 use client::Client;
 pub use client::Patience;
+pub use listing::Listing;
 use response::Response;
 
 /// How often one run starts its list again because a resumption token was refused.
 const RESTARTS: u32 = 3;
+
+/// What a harvest asks a repository for. A checkpoint file can be read as one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// Without any password or key.
+    pub url: String,
+    pub prefix: String,
+    pub set: Option<String>,
+}
+
+impl Selection {
+    fn query<'a>(&'a self, verb: &'a str) -> Vec<(&'a str, &'a str)> {
+        let set = self.set.as_deref().map(|set| ("set", set));
+        [("verb", verb), ("metadataPrefix", &self.prefix)].into_iter().chain(set).collect()
+    }
+}
 
 pub struct Harvester {
     client: Client,
@@ -54,14 +74,14 @@ impl Harvester {
     ) -> anyhow::Result<Self> {
         let client = Client::new(url, patience)?;
         let stored = Checkpoint::load(checkpoint_path)?;
-        let prefix = match prefix.or(stored.as_ref().map(|stored| stored.prefix.as_str())) {
+        let prefix = match prefix.or(stored.as_ref().map(|stored| stored.selection.prefix.as_str())) {
             Some(prefix) => prefix.to_owned(),
             None => richest_prefix(&client)?,
         };
-        let fresh = Checkpoint { url: client.address(), prefix, set: set.map(Into::into), ..Checkpoint::default() };
-        let checkpoint = stored.unwrap_or_else(|| fresh.clone());
+        let selection = Selection { url: client.address(), prefix, set: set.map(Into::into) };
+        let checkpoint = stored.unwrap_or_else(|| Checkpoint { selection: selection.clone(), ..Checkpoint::default() });
         ensure!(
-            (&checkpoint.url, &checkpoint.prefix, &checkpoint.set) == (&fresh.url, &fresh.prefix, &fresh.set),
+            checkpoint.selection == selection,
             "{} is the checkpoint of another address, format or set; use another file, or delete it to start again",
             checkpoint_path.display()
         );
@@ -72,9 +92,42 @@ impl Harvester {
         Ok(Self { client, checkpoint, checkpoint_path, by_day, seen: HashSet::new(), restarts: 0, is_done: false })
     }
 
-    /// The metadata format being harvested.
-    pub fn prefix(&self) -> &str {
-        &self.checkpoint.prefix
+    pub fn selection(&self) -> &Selection {
+        &self.checkpoint.selection
+    }
+
+    /// Whether it asks for every record, not only for changes.
+    pub fn is_full(&self) -> bool {
+        self.checkpoint.from.is_none()
+    }
+
+    /// Whether the repository promises to report every record that goes. Leaving a set is never reported.
+    pub fn reports_every_loss(&self) -> anyhow::Result<bool> {
+        let is_persistent = |policy: &str| policy.eq_ignore_ascii_case("persistent");
+        Ok(self.selection().set.is_none()
+            && self.client.ask(&[("verb", "Identify")])?.values("deletedrecord").any(is_persistent))
+    }
+
+    /// Lists the identifiers of this harvest, or of another.
+    pub fn list(&self, selection: &Selection) -> anyhow::Result<Listing> {
+        if selection.url == self.selection().url {
+            return listing::list(&self.client, selection);
+        }
+        listing::list(&Client::new(&selection.url, self.client.patience)?, selection)
+    }
+
+    /// One record's response, for `read`. `None` if the repository does not have it in this format.
+    pub fn record(&self, identifier: &str) -> anyhow::Result<Option<Vec<u8>>> {
+        let Selection { url, prefix, .. } = self.selection();
+        let response =
+            self.client.ask(&[("verb", "GetRecord"), ("identifier", identifier), ("metadataPrefix", prefix)])?;
+        match response.refusal {
+            None => Ok(Some(response.bytes)),
+            Some(refusal) if matches!(refusal.code.as_str(), "idDoesNotExist" | "cannotDisseminateFormat") => Ok(None),
+            Some(refusal) => bail!(
+                "{url} refused to give {identifier} ({refusal}); delete the checkpoint to harvest everything again"
+            ),
+        }
     }
 
     /// The page after the last that was confirmed. A list with no records is one empty page.
@@ -84,11 +137,11 @@ impl Harvester {
         }
         let response = self.list_records()?;
         let fingerprint = response.fingerprint();
-        let token = response.values("resumptiontoken").find(|token| !token.is_empty()).map(str::to_owned);
+        let token = response.token().map(str::to_owned);
         ensure!(
             token.is_none() || !self.seen.contains(&fingerprint),
             "{} sent the same page twice, so its list would never end; tell its owner",
-            self.checkpoint.url
+            self.selection().url
         );
         // By the repository's own clock, and from the first page: a record may change while the list is read.
         let began = self.checkpoint.began.clone().or_else(|| response.date());
@@ -119,7 +172,7 @@ impl Harvester {
                 Some(refusal) if self.restarts == RESTARTS => {
                     bail!(
                         "{} keeps refusing its own resumption tokens ({refusal}); harvest one set at a time",
-                        self.checkpoint.url
+                        self.selection().url
                     )
                 }
                 Some(_) => self.restarts += 1,
@@ -128,11 +181,12 @@ impl Harvester {
             (self.checkpoint.token, self.checkpoint.began) = (None, None);
             self.seen.clear();
         }
-        let Checkpoint { url, prefix, set, from, .. } = &self.checkpoint;
+        let Checkpoint { selection, from, .. } = &self.checkpoint;
+        let url = &selection.url;
         let from =
             from.as_deref().map(|from| from.split_once('T').filter(|_| self.by_day).map_or(from, |(day, _)| day));
-        let mut query = vec![("verb", "ListRecords"), ("metadataPrefix", prefix)];
-        query.extend(set.as_deref().map(|set| ("set", set)).into_iter().chain(from.map(|from| ("from", from))));
+        let mut query = selection.query("ListRecords");
+        query.extend(from.map(|from| ("from", from)));
         let response = self.client.ask(&query)?;
         match &response.refusal {
             Some(refusal) if refusal.code != NO_RECORDS => {

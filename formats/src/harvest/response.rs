@@ -3,10 +3,12 @@
 use std::fmt;
 
 use anyhow::ensure;
+use fonds_rules::native::Fault;
 use fonds_rules::time;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::input;
+use crate::oai::Header;
 use crate::xml::Parser;
 
 pub struct Refusal {
@@ -25,6 +27,10 @@ pub struct Response {
     pub bytes: Vec<u8>,
     pub refusal: Option<Refusal>,
     pub total: Option<u64>,
+    pub headers: Vec<Header>,
+    /// It has a `ListIdentifiers` element, which may be empty.
+    pub is_listing: bool,
+    pub damage: Option<Fault>,
     pub(super) values: Vec<(String, String)>,
 }
 
@@ -39,10 +45,11 @@ impl Response {
         let mut has_answer = false;
         while let Some(part) = parser.peek_child()? {
             has_answer |= !matches!(part.name.as_str(), "responsedate" | "request");
+            response.is_listing |= part.name == "listidentifiers";
             response.collect(&mut parser)?;
         }
         ensure!(has_answer, "the response holds neither an answer nor an error");
-        Ok(Some(response))
+        Ok(Some(Self { damage: parser.take_damage(), ..response }))
     }
 
     /// Reads the next child. False if there is none.
@@ -54,7 +61,8 @@ impl Response {
                 let error = parser.content(element)?;
                 self.refusal = Some(Refusal { code: error.attribute("code").to_owned(), reason: error.text() });
             }
-            "responsedate" | "granularity" | "metadataprefix" | "identifier" | "resumptiontoken" => {
+            "header" => self.headers.push(Header::new(&parser.content(element)?)),
+            "responsedate" | "granularity" | "deletedrecord" | "metadataprefix" | "resumptiontoken" => {
                 let element = parser.content(element)?;
                 self.total = self.total.or(element.attribute("completelistsize").parse().ok());
                 self.values.push((element.name.clone(), element.raw_text().trim().to_owned()));
@@ -68,6 +76,11 @@ impl Response {
         self.values.iter().filter(move |(of, _)| of == name).map(|(_, value)| value.as_str())
     }
 
+    /// What asks for the next page, unless this is the last.
+    pub fn token(&self) -> Option<&str> {
+        self.values("resumptiontoken").find(|token| !token.is_empty())
+    }
+
     /// To the second, as the protocol writes times.
     pub fn date(&self) -> Option<String> {
         let micros = time::parse(self.values("responsedate").next()?)?;
@@ -77,7 +90,8 @@ impl Response {
     /// Some repositories send one token for every page, so the records count too.
     pub fn fingerprint(&self) -> u64 {
         let mut hash = Xxh3::new();
-        self.values("identifier").chain(self.values("resumptiontoken")).for_each(|value| hash.update(value.as_bytes()));
+        let identifiers = self.headers.iter().map(|header| header.identifier.as_str());
+        identifiers.chain(self.token()).for_each(|value| hash.update(value.as_bytes()));
         hash.digest()
     }
 }

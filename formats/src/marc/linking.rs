@@ -7,8 +7,8 @@ use fonds_rules::keys;
 use regex::Regex;
 
 use super::{Field, Record};
-use crate::Context;
 use crate::draft::{Draft, qualified, tidy};
+use crate::{Context, oai};
 
 /// The valid OCLC numbers in 035 $a. A 001 is never taken for one: exports keep a 003 of OCoLC beside a local number.
 pub fn oclc_keys<'a>(record: &'a Record) -> impl Iterator<Item = String> + 'a {
@@ -36,7 +36,7 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(record: &'a Record, draft: &Draft, context: Context<'a>) -> Self {
         let scope = match (context.source, context.header) {
-            (None, Some(header)) => qualified(&draft.source, header.repository()),
+            (None, Some(header)) => qualified(&draft.source, oai::repository(&header.identifier)),
             _ => draft.source.clone(),
         };
         Self { record, scope, context }

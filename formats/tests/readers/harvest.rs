@@ -144,6 +144,47 @@ fn the_richest_format_is_chosen_and_only_a_confirmed_page_counts() {
     let again = harvester.next_page().unwrap().unwrap();
     harvester.confirm(again).unwrap();
     server.join().unwrap();
-    assert_eq!(open(&url, None, folder.path()).unwrap().prefix(), "MARC21");
+    assert_eq!(open(&url, None, folder.path()).unwrap().selection().prefix, "MARC21");
     assert!(harvest(&url, folder.path()).1.contains("another address, format or set"));
+}
+
+const LIST: &str = "verb=ListIdentifiers&metadataPrefix=oai_dc";
+const MORE: &str = "verb=ListIdentifiers&resumptionToken=t";
+
+fn identifiers(identifier: &str, end: &str) -> String {
+    answer(&format!("<ListIdentifiers><header><identifier>{identifier}</identifier></header>{end}</ListIdentifiers>"))
+}
+
+/// How many identifiers a listing has, and its doubt or else its error.
+fn listed(script: Vec<(&'static str, String)>) -> (usize, String) {
+    let (url, server) = serve(script);
+    let folder = tempfile::tempdir().unwrap();
+    let harvester = open(&url, Some("oai_dc"), folder.path()).unwrap();
+    let listing = harvester.list(harvester.selection());
+    server.join().unwrap();
+    listing
+        .map_or_else(|error| (0, error.to_string()), |listing| (listing.live.len(), listing.doubt.unwrap_or_default()))
+}
+
+#[test]
+fn a_listing_that_may_be_partial_says_so() {
+    let first = || (LIST, identifiers("a", "<resumptionToken>t</resumptionToken>"));
+    let sized =
+        |size| (LIST, identifiers("a", &format!("<resumptionToken completeListSize='{size}'>t</resumptionToken>")));
+    let error = |code| answer(&format!("<error code='{code}'/>"));
+    for (script, count, trouble) in [
+        (vec![(LIST, error("noRecordsMatch"))], 0, ""),
+        (vec![first(), (MORE, error("badResumptionToken")), first(), (MORE, identifiers("b", ""))], 2, ""),
+        (vec![sized(1), (MORE, error("noRecordsMatch"))], 1, ""),
+        (vec![first(), (MORE, error("noRecordsMatch"))], 1, "breaks off"),
+        (vec![sized(3), (MORE, identifiers("b", ""))], 2, "2 of the 3"),
+        (vec![first(), (MORE, identifiers("", ""))], 1, "no identifier"),
+        (vec![(LIST, identifiers("a", "</header>"))], 1, "mend the tags"),
+        (vec![(LIST, answer("<Identify/>"))], 0, "no list"),
+        (vec![(LIST, error("badVerb"))], 0, "refused ListIdentifiers"),
+        (vec![first(), (MORE, first().1)], 0, "same page"),
+    ] {
+        let (listed, said) = listed(script);
+        assert!(listed == count && said.contains(trouble) && said.is_empty() == trouble.is_empty(), "{listed} {said}");
+    }
 }

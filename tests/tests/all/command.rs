@@ -1,10 +1,7 @@
 //! Loading and looking, as a user does.
 
 use std::io::{BufRead, BufReader, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use axum::extract::RawQuery;
 use serde_json::json;
 
 use crate::support::*;
@@ -211,35 +208,6 @@ fn a_finding_aid_loaded_again_loses_what_it_no_longer_has() {
     fonds.exits(0, &["load", "--source", "x"], &shorter);
     assert!(matches!(&fonds.found(&["dropped"])[..], [id] if id.starts_with("x/ms10/")));
     assert_eq!(json_lines(&fonds.exits(0, &["convert", "--source", "x"], &shorter).0)[1]["parent"], "x/ms1");
-}
-
-#[test]
-fn a_failed_harvest_resumes_and_the_next_takes_only_changes() {
-    let broken = Arc::new(AtomicBool::new(true));
-    let is_broken = broken.clone();
-    let record = |id: &str| {
-        format!(
-            "<record><header><identifier>{id}</identifier><datestamp>2020-01-01</datestamp></header><metadata><dc><title>Title</title></dc></metadata></record>"
-        )
-    };
-    let answer = move |RawQuery(query): RawQuery| async move {
-        let query = query.unwrap_or_default();
-        let body = match () {
-            () if query.contains("Identify") => "<Identify><granularity>YYYY-MM-DD</granularity></Identify>".to_owned(),
-            () if query.contains("resumptionToken") && is_broken.load(Relaxed) => "<error code=\"badArgument\">not now</error>".to_owned(),
-            () if query.contains("resumptionToken") => format!("<ListRecords>{}</ListRecords>", record("b")),
-            () if query.contains("from=") => "<ListRecords><record><header status=\"deleted\"><identifier>a</identifier><datestamp>2020-02-02</datestamp></header></record></ListRecords>".to_owned(),
-            () => format!("<ListRecords>{}<resumptionToken>2</resumptionToken></ListRecords>", record("a")),
-        };
-        format!("<OAI-PMH><responseDate>2020-01-05T00:00:00Z</responseDate>{body}</OAI-PMH>")
-    };
-    let (fonds, url) = (Fonds::new(), serve(axum::Router::new().fallback(answer)));
-    let harvest = ["harvest", &url, "--prefix", "oai_dc", "--source", "s"];
-    fonds.exits(1, &harvest, "");
-    assert_eq!(fonds.found(&["title"]), ["s/a"]);
-    broken.store(false, Relaxed);
-    assert_eq!([fonds.json(&harvest)["read"].clone(), fonds.json(&harvest)["read"].clone()], [1, 1]);
-    assert_eq!(fonds.found(&["title"]), ["s/b"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod command;
 mod commits;
 mod conformance;
 mod crashes;
+mod harvest;
 mod operations;
 mod properties;
 mod remote_index;

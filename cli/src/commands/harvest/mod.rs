@@ -1,0 +1,199 @@
+//! `fonds harvest`.
+
+mod comparison;
+mod register;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use fonds_formats::harvest::{DEFAULT_SOURCE, Harvester, Listing, Selection};
+use tokio::task::block_in_place;
+
+use super::Common;
+use super::input::Inputs;
+use super::load::{KEPT, Summary, guard_removal};
+use super::rejects_file::{self, RejectsFile};
+use crate::catalogue::{Access, Catalogue};
+use comparison::Comparison;
+use register::Register;
+
+/// How many records that have come back are fetched for one load.
+const RETURNS_PER_LOAD: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Harvest {
+    /// The repository's OAI-PMH base URL
+    url: String,
+    /// Names the source, and keeps its local ids apart from another's
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    source: Option<String>,
+    /// The metadata prefix [default: the richest of EAD, MARC 21 and Dublin Core that it offers]
+    #[arg(long)]
+    prefix: Option<String>,
+    /// Only this OAI set
+    #[arg(long)]
+    set: Option<String>,
+    /// Where it keeps its place; delete it to harvest everything again [default: in the data folder, under harvests/]
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Delete what is no longer listed despite rejects, or when over a tenth of the source would go
+    #[arg(long)]
+    force: bool,
+}
+
+impl Harvest {
+    pub async fn run(self, common: &Common) -> Result<ExitCode> {
+        let started = Instant::now();
+        let catalogue = common.open(Access::Load).await?;
+        let meta = catalogue.rows().await?.meta().await?.context("there is no state")?;
+        let register = Register { data: &common.location.data, state: meta.generations[0].state_id(), options: &self };
+        let mut harvester = Blocking(Some(block_in_place(|| {
+            Harvester::new(&self.url, self.prefix.as_deref(), self.set.as_deref(), &register.checkpoint())
+        })?));
+        let harvester = harvester.0.as_mut().expect("it is taken only when dropped");
+        let mut note = register.note(harvester.selection())?;
+        note.is_complete &= !harvester.is_full();
+        register.store(&note)?;
+
+        let name = format!("harvest-{}.jsonl", catalogue.services.clock.now());
+        let rejects = RejectsFile::new(
+            Some(rejects_file::default_path(&common.location, &name)),
+            indicatif::ProgressBar::hidden(),
+        );
+        let mut run = Run {
+            options: &self,
+            catalogue: &catalogue,
+            harvester,
+            register,
+            note,
+            rejects,
+            summary: Summary::default(),
+        };
+        run.load_changes().await?;
+        let compared = run.compare().await;
+        catalogue.close().await?;
+        run.rejects.conclude();
+        run.summary.print(common, started)?;
+        compared?;
+        Ok(super::exit_status(run.summary.rejected))
+    }
+
+    fn source(&self) -> &str {
+        self.source.as_deref().unwrap_or(DEFAULT_SOURCE)
+    }
+}
+
+struct Run<'a> {
+    options: &'a Harvest,
+    catalogue: &'a Catalogue,
+    harvester: &'a mut Harvester,
+    register: Register<'a>,
+    note: register::Note,
+    rejects: RejectsFile,
+    summary: Summary,
+}
+
+impl Run<'_> {
+    async fn load_changes(&mut self) -> Result<()> {
+        for number in 1.. {
+            let Some(mut page) = block_in_place(|| self.harvester.next_page())? else { break };
+            self.load(vec![(format!("page {number}"), std::mem::take(&mut page.bytes))]).await?;
+            block_in_place(|| self.harvester.confirm(page))?;
+        }
+        Ok(())
+    }
+
+    async fn load(&mut self, responses: Vec<(String, Vec<u8>)>) -> Result<()> {
+        let inputs = Inputs::in_memory(responses, self.options.source.clone());
+        self.summary.load(self.catalogue, self.catalogue.feed().await?, &inputs, &mut self.rejects).await?;
+        ensure!(self.summary.unreadable_files == 0, "a response could not be read; the next harvest asks for it again");
+        Ok(())
+    }
+
+    /// Deletes what the repository has stopped listing, and brings back what it lists again.
+    async fn compare(&mut self) -> Result<()> {
+        if self.note.is_complete && block_in_place(|| self.harvester.reports_every_loss()).context(KEPT)? {
+            return Ok(());
+        }
+        let listing = block_in_place(|| self.harvester.list(&self.note.selection)).context(KEPT)?;
+        self.note.learn_repositories(&listing);
+        let mut comparison = Comparison::new(self.catalogue, self.options.source(), &self.note, &listing).await?;
+        self.note.returning.append(&mut comparison.returned);
+        self.note.returning.retain(|identifier| listing.live.contains_key(identifier));
+        self.note.is_complete = false;
+        self.register.store(&self.note)?;
+
+        // A refusal to delete must not keep out what has come back.
+        let allowed = block_in_place(|| self.confirm_missing(&mut comparison, &listing)).context(KEPT);
+        if allowed.is_ok() {
+            self.summary.documents_written += comparison.delete_missing(self.catalogue).await?;
+            self.summary.removed = comparison.missing_records();
+        }
+        self.load_returning().await?;
+        self.note.is_complete = allowed.is_ok() && !comparison.has_unreported_losses;
+        self.register.store(&self.note)?;
+        allowed
+    }
+
+    /// Spares what any harvest into this source still lists, and fails unless the rest may be deleted.
+    fn confirm_missing(&self, comparison: &mut Comparison, listing: &Listing) -> Result<()> {
+        if comparison.missing.is_empty() {
+            return Ok(());
+        }
+        ensure_whole(listing, &self.note.selection)?;
+        // A record can slip between two pages when an earlier one is deleted meanwhile.
+        if listing.pages > 1 {
+            self.spare_listed(comparison, &self.note.selection)?;
+        }
+        for (file, other) in self.register.others(&self.note.selection)? {
+            if comparison.missing.keys().any(|identifier| other.may_hold(identifier)) {
+                self.spare_listed(comparison, &other.selection).with_context(|| {
+                    format!("another harvest feeds this source (if it has ended, delete {})", file.display())
+                })?;
+            }
+        }
+        if self.options.force || comparison.missing.is_empty() {
+            return Ok(());
+        }
+        guard_removal(self.summary.rejected, comparison.missing_records(), comparison.present, self.options.source())
+    }
+
+    fn spare_listed(&self, comparison: &mut Comparison, selection: &Selection) -> Result<()> {
+        let listing = self.harvester.list(selection)?;
+        comparison.missing.retain(|identifier, _| !listing.live.contains_key(identifier));
+        if comparison.missing.is_empty() { Ok(()) } else { ensure_whole(&listing, selection) }
+    }
+
+    /// A harvest of changes misses a record that comes back with its old datestamp, so each is asked for by name.
+    async fn load_returning(&mut self) -> Result<()> {
+        for identifiers in Vec::from_iter(self.note.returning.clone()).chunks(RETURNS_PER_LOAD) {
+            let mut responses = Vec::new();
+            for identifier in identifiers {
+                let response = block_in_place(|| self.harvester.record(identifier))?;
+                responses.extend(response.map(|bytes| (identifier.clone(), bytes)));
+            }
+            self.load(responses).await?;
+        }
+        self.note.returning.clear();
+        Ok(())
+    }
+}
+
+fn ensure_whole(listing: &Listing, selection: &Selection) -> Result<()> {
+    let Some(doubt) = &listing.doubt else { return Ok(()) };
+    bail!(
+        "the list of identifiers from {} may be partial ({doubt}); harvest again, and if it stays so, tell its owner",
+        selection.url
+    )
+}
+
+/// A blocking HTTP client must be dropped where blocking is allowed.
+struct Blocking(Option<Harvester>);
+
+impl Drop for Blocking {
+    fn drop(&mut self) {
+        block_in_place(|| self.0.take());
+    }
+}

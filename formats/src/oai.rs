@@ -1,32 +1,43 @@
 //! OAI-PMH responses, and the Dublin Core that they may carry.
 
+use std::sync::LazyLock;
+
 use anyhow::bail;
 use fonds_rules::native::Fault;
-use fonds_rules::time;
+use fonds_rules::time::{self, Micros};
+use regex::Regex;
 
 use crate::draft::Draft;
 use crate::xml::{self, Element, Parser};
 use crate::{Context, Emit, Item, links};
 
-const DEFAULT_SOURCE: &str = "oai";
+pub const DEFAULT_SOURCE: &str = "oai";
 pub const NO_RECORDS: &str = "noRecordsMatch";
 
 /// A deletion has nothing but its header, so the header names and dates every record.
 pub struct Header {
-    identifier: String,
-    datestamp: String,
+    pub identifier: String,
+    pub datestamp: Option<Micros>,
+    pub is_deleted: bool,
 }
 
 impl Header {
-    pub fn draft(&self, source: Option<&str>) -> Draft {
-        Draft { modified: self.datestamp.clone(), ..Draft::new(source.unwrap_or(DEFAULT_SOURCE), &self.identifier) }
+    pub fn new(element: &Element) -> Self {
+        let text = |name| element.child(name).map(Element::text).unwrap_or_default();
+        let is_deleted = element.attribute("status").eq_ignore_ascii_case("deleted");
+        Self { identifier: text("identifier"), datestamp: time::parse(&text("datestamp")), is_deleted }
     }
 
-    /// The part of an identifier that its repository's records share.
-    pub fn repository(&self) -> &str {
-        let end = self.identifier.match_indices(':').take(2).last();
-        end.map_or(DEFAULT_SOURCE, |(end, _)| &self.identifier[..end])
+    pub fn draft(&self, source: Option<&str>) -> Draft {
+        let modified = self.datestamp.map(time::format).unwrap_or_default();
+        Draft { modified, ..Draft::new(source.unwrap_or(DEFAULT_SOURCE), &self.identifier) }
     }
+}
+
+/// The part of an identifier that its repository's records share.
+pub fn repository(identifier: &str) -> &str {
+    let end = identifier.match_indices(':').take(2).last();
+    end.map_or(DEFAULT_SOURCE, |(end, _)| &identifier[..end])
 }
 
 /// Reads the rest of an `OAI-PMH` element.
@@ -69,11 +80,7 @@ pub fn record(
     emit: Emit,
 ) -> anyhow::Result<()> {
     let Some(element) = parser.child()? else { return Ok(()) };
-    let element = parser.content(element)?;
-    let text = |name| element.child(name).map(Element::text).unwrap_or_default();
-    let datestamp = time::parse(&text("datestamp")).map(time::format).unwrap_or_default();
-    let header = Header { identifier: text("identifier"), datestamp };
-    let is_deleted = element.attribute("status").eq_ignore_ascii_case("deleted");
+    let header = Header::new(&parser.content(element)?);
     let reject = |parser: &mut Parser, cause| {
         Item::excerpt(parser.line(), parser.take_damage().unwrap_or(Fault::new(cause)), header.identifier.as_bytes())
     };
@@ -81,7 +88,7 @@ pub fn record(
         parser.skip()?;
         return emit(reject(parser, "the record's header has no identifier; ask the repository to mend it"));
     }
-    if is_deleted {
+    if header.is_deleted {
         let draft = header.draft(context.source).deleted();
         // A finding aid's components go with it.
         let set = may_be_ead.then(|| draft.id.clone());
@@ -121,8 +128,10 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
             "type" if draft.kind.is_empty() => draft.kind = text.to_lowercase(),
             "identifier" if text.contains("://") => draft.add("urls", text),
             "identifier" if text.starts_with('/') || text.contains('\\') => {}
-            // DSpace writes its deposit log, with staff names and addresses, among the descriptions.
-            "description" if DEPOSIT_LOG.iter().any(|start| text.starts_with(start)) => {}
+            "description" | "abstract" if is_deposit_log(&text) => {}
+            // FOLIO writes its suppression flag among the rights.
+            "rights" if text == "discovery suppressed" => return Ok(draft.deleted().item(record.line, None)),
+            "rights" if text == "discovery not suppressed" => {}
             name => {
                 if let Some((_, key)) = PUBLIC_ELEMENTS.iter().find(|(public, _)| *public == name) {
                     draft.add(key, text);
@@ -134,7 +143,22 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
     Ok(draft.item(record.line, None))
 }
 
-const DEPOSIT_LOG: [&str; 3] = ["Submitted by ", "Approved for entry into archive by ", "Made available in DSpace on "];
+/// DSpace writes its deposit log, with staff names and addresses, among the descriptions.
+fn is_deposit_log(text: &str) -> bool {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"^(?:Submitted by|Approved for entry into archive by|Made available in DSpace on) ",
+            r"^(?:Item (?:withdrawn|reinstated) by |Item was in collections:|Step: \S+ - action:)",
+            r"^Rejected by .*(?:reason:|@)",
+            // Any other entry names who acted and when, gives the time to the second, or lists the files.
+            r"by .*\(\S+@\S+\).* on [0-9]{4}-[0-9]{2}-[0-9]{2}",
+            r"^(?:Bitstream|Item|Restored|Updated).* on [0-9-]{10}T[0-9:.]{8,}Z",
+            r"No\. of bitstreams: [0-9]|bytes, checksum: ",
+        ];
+        Regex::new(&forms.join("|").replace(' ', r"\s")).expect("valid")
+    });
+    ENTRY.is_match(text)
+}
 
 const PUBLIC_ELEMENTS: [(&str, &str); 20] = [
     ("title", "alternative_titles"),

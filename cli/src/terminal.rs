@@ -48,6 +48,13 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
+/// A name as the last argument of a command that someone may paste into a shell.
+pub fn as_argument(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/:._-@+,".contains(c));
+    let quoted = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    if name.starts_with('-') { format!("-- {quoted}") } else { quoted }
+}
+
 /// "Letters (series) [a1]".
 pub fn label(id: &str, title: Option<&str>, kind: Option<&str>) -> String {
     let kind = kind.map(|kind| format!(" ({kind})")).unwrap_or_default();

@@ -35,6 +35,9 @@ pub struct Document<Ancestor = Relative> {
     pub status: DocumentStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redirect: Option<String>,
+    /// The work that has taken a deleted record's place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -9,4 +9,5 @@ pub mod merge;
 pub mod native;
 pub mod order;
 pub mod record;
+pub mod stamp;
 pub mod time;

@@ -51,11 +51,16 @@ pub fn parse(text: &str) -> Result<Parsed, Fault> {
     if text.len() > RECORD_BYTES {
         return Err(Fault::too_large());
     }
-    parse_any_size(text)
+    parse_within(text, LINKS_PER_RECORD)
 }
 
-/// For a backup, in which a record at the limit may be spelled a little longer than it came.
+/// Reads what `write` wrote. A record at a limit may be written a little longer than it came, and its
+/// invalid links are written among its cites.
 pub fn parse_any_size(text: &str) -> Result<Parsed, Fault> {
+    parse_within(text, usize::MAX)
+}
+
+fn parse_within(text: &str, most_names: usize) -> Result<Parsed, Fault> {
     let object = json::object(text).map_err(|error| {
         let cause = error.to_string().replace("at line 1 column", "at column");
         Fault::new(if error.is_data() {
@@ -74,8 +79,8 @@ pub fn parse_any_size(text: &str) -> Result<Parsed, Fault> {
             source: fields.text("source", NAME_BYTES)?,
             title: fields.text("title", LABEL_BYTES)?,
             kind: fields.text("type", LABEL_BYTES)?,
-            links: fields.names("links")?,
-            cites: fields.names("cites")?,
+            links: fields.names("links", most_names)?,
+            cites: fields.names("cites", most_names)?,
             path: fields.text("path", NAME_BYTES)?.as_deref().and_then(order::tidy_path),
             parent: fields
                 .text("parent", NAME_BYTES)?
@@ -99,6 +104,11 @@ pub fn parse_any_size(text: &str) -> Result<Parsed, Fault> {
 /// The id of a record that is otherwise at fault, if it has one.
 pub fn id_of(text: &str) -> Option<String> {
     Fields::sort_out(json::object(text).ok()?).text("id", ID_BYTES).ok()?
+}
+
+/// The status of a record that has not been checked, if it can be read.
+pub fn status_of(text: &str) -> Option<Status> {
+    Fields::sort_out(json::object(text).ok()?).status().ok()
 }
 
 struct Fields<'a> {
@@ -162,7 +172,7 @@ impl<'a> Fields<'a> {
         self.text("order", NAME_BYTES)
     }
 
-    fn names(&mut self, field: &str) -> Result<Vec<String>, Fault> {
+    fn names(&mut self, field: &str, most: usize) -> Result<Vec<String>, Fault> {
         let items = match self.raw(field) {
             None => return Ok(Vec::new()),
             Some(raw) if raw.starts_with('[') => {
@@ -171,8 +181,8 @@ impl<'a> Fields<'a> {
             }
             Some(lone) => vec![lone],
         };
-        if items.len() > LINKS_PER_RECORD {
-            return Err(Fault::in_field(field, format!("has {} names; the limit is {LINKS_PER_RECORD}", items.len())));
+        if items.len() > most {
+            return Err(Fault::in_field(field, format!("has {} names; the limit is {most}", items.len())));
         }
         let mut names = Vec::with_capacity(items.len());
         for item in items {
@@ -314,6 +324,13 @@ mod tests {
         assert_eq!(parsed.record.head.links, ["b"]);
         assert_eq!(parsed.warnings.len(), 2);
         assert_eq!(parse(&write(&parsed.record)).unwrap().record, parsed.record);
+    }
+
+    #[test]
+    fn a_record_at_the_limit_on_names_reads_back() {
+        let line = format!(r#"{{"id":"a","links":["isbn:1"],"cites":[{}1]}}"#, "1,".repeat(LINKS_PER_RECORD - 1));
+        let record = parse(&line).unwrap().record;
+        assert_eq!(parse_any_size(&write(&record)).unwrap().record, record);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::stamp::Stamp;
 use crate::time::Micros;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,6 +22,11 @@ impl Status {
     /// Whether a record of this status forms groups.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Visible | Self::Suppressed)
+    }
+
+    /// Whether a record of this status takes something out of public view.
+    pub fn is_takedown(self) -> bool {
+        matches!(self, Self::Suppressed | Self::Deleted)
     }
 
     pub fn name(self) -> &'static str {
@@ -62,6 +68,32 @@ pub struct Head {
     pub data_hash: Option<[u8; 8]>,
 }
 
+impl Head {
+    /// What is kept of a live version once its record is deleted: its status, source, links, cites and place.
+    pub fn without_content(&self) -> Self {
+        let invalid_parent = self.invalid_keys.last().filter(|_| self.parent.as_deref() == Some(""));
+        Self {
+            title: None,
+            kind: None,
+            invalid_keys: invalid_parent.into_iter().cloned().collect(),
+            set: None,
+            data_hash: None,
+            ..self.clone()
+        }
+    }
+
+    /// Decides between two versions with equal stamps. What outlives a deletion is compared first, so that
+    /// the same version wins whether or not the record has been deleted.
+    pub fn break_tie(&self, other: &Self) -> std::cmp::Ordering {
+        self.without_content().cmp(&other.without_content()).then_with(|| self.cmp(other))
+    }
+
+    pub fn has_place(&self) -> bool {
+        self.path.is_some() || self.parent.is_some()
+    }
+}
+
+/// One version of a record, as it travels from a reader to the matcher.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub id: String,
@@ -71,6 +103,12 @@ pub struct Record {
     pub head: Head,
     /// A JSON object in canonical form, or empty.
     pub data: String,
+    /// See `Stamp::lead`.
+    pub lead: Micros,
+    /// The unfinished loads that it was waiting for where it was backed up or journalled.
+    pub held_by: Vec<String>,
+    /// It is a row of a database table's full load, which later changes outrank.
+    pub in_full_load: bool,
 }
 
 impl Record {
@@ -80,20 +118,12 @@ impl Record {
     }
 
     pub fn stamp(&self) -> Stamp {
-        Stamp { version: self.version, modified: self.modified, arrival: self.arrival }
+        Stamp { version: self.version, modified: self.modified, arrival: self.arrival, lead: self.lead }
     }
-}
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    pub version: Option<i64>,
-    pub modified: Option<Micros>,
-    pub arrival: Arrival,
-}
-
-impl Stamp {
-    /// The newest record has the greatest.
-    pub fn rank(&self) -> (i64, Micros, Arrival) {
-        (self.version.unwrap_or(0), self.modified.unwrap_or(self.arrival.time), self.arrival)
+    /// A record with no `data`.
+    pub fn from_parts(id: &str, stamp: Stamp, head: Head) -> Self {
+        let Stamp { version, modified, arrival, lead } = stamp;
+        Self { id: id.to_owned(), version, modified, arrival, lead, head, ..Self::default() }
     }
 }

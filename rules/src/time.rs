@@ -17,6 +17,10 @@ pub fn parse(text: &str) -> Option<Micros> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Some(time.timestamp_micros());
     }
+    // `format` gives a year before 0 or after 9999 a sign.
+    if text.starts_with(['+', '-']) {
+        return text.parse::<DateTime<chrono::Utc>>().ok().map(|time| time.timestamp_micros());
+    }
     // Without a four-digit year, 01-02-03 could be any of three dates.
     text.split(|c: char| !c.is_ascii_digit()).find(|run| run.len() == 4)?;
     let spaced = text.replace('/', "-").replacen('T', " ", usize::from(text.contains(':')));
@@ -50,6 +54,14 @@ mod tests {
             "2024-02-01T01:00:00+0100",
         ] {
             assert_eq!(parse(text).map(format).as_deref(), Some("2024-02-01T00:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_first_and_last_times_read_back() {
+        for text in ["9999-12-31T23:59:59-05:00", "0000-01-01T00:00:00+05:00", "2016-12-31T23:59:60Z"] {
+            let time = parse(text).unwrap();
+            assert_eq!(parse(&format(time)), Some(time), "{text}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! What the stages have in common: messages, stores, the index and the SQS batch adapter.
 
 pub mod aws;
+pub mod chores;
 pub mod clock;
 pub mod config;
 pub mod index;
@@ -33,6 +34,16 @@ pub struct Services {
 /// Sixteen random hexadecimal digits.
 pub fn random_name() -> String {
     format!("{:016x}", fastrand::u64(..))
+}
+
+/// Decodes postcard that may have been written before the last few fields were added. Postcard writes
+/// false, None and an empty list as a zero, so those fields get their defaults.
+fn decode_with_defaults<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> postcard::Result<T> {
+    const MOST_ADDED: usize = 4;
+    match postcard::from_bytes(bytes) {
+        Err(postcard::Error::DeserializeUnexpectedEnd) => postcard::from_bytes(&[bytes, &[0; MOST_ADDED]].concat()),
+        decoded => decoded,
+    }
 }
 
 /// Sorts as the key does, as far as it goes, and spares most comparisons a visit to the heap.

@@ -9,6 +9,8 @@ use crate::store::{self, Store, folder};
 
 /// Stands in for the load of rejects that belong to none.
 pub const NO_LOAD: &str = "other";
+/// Stands in for the load of what an upgrade of the state has to say.
+pub const UPGRADE: &str = "upgrade";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reject {

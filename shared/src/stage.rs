@@ -35,10 +35,6 @@ impl Stage {
     pub fn is_fifo(self) -> bool {
         matches!(self, Self::Matcher | Self::Housekeeper)
     }
-
-    pub fn queue_variable(self) -> String {
-        format!("FONDS_QUEUE_{}", self.name().to_uppercase())
-    }
 }
 
 impl std::fmt::Display for Stage {
@@ -88,6 +84,11 @@ pub trait Handler: Send + Sync {
 
     /// Fails with `wire::Unreadable` if no retry can help.
     async fn open(&self, incoming: Incoming) -> Result<Self::Message>;
+
+    /// Does any work that goes ahead of the queue, while a batch's messages are being opened.
+    async fn do_urgent_work(&self, _invocation: &Invocation) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether a message is handled by itself, and so succeeds or fails by itself.
     fn runs_alone(&self, _message: &Self::Message) -> bool {

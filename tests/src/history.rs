@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use fonds_rules::record::Arrival;
+use fonds_rules::stamp::Stamp;
 use fonds_shared::messaging::{Part, RecordSet, Ruling, Subject, Verdict};
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use crate::model::{Change, Decision, Event, Rules, Sent, Target};
 
 /// 2020, before any clock that a test runs on.
 const START: i64 = 1_600_000_000_000_000;
+const FAR_AHEAD: &str = "2204-01-01T00:00:00Z";
 const SOURCES: [&str; 3] = ["archive", "library", "museum"];
 /// The ids that start with this may be in its set.
 const SET: &str = "r1";
@@ -92,8 +94,8 @@ impl Histories {
             set: (id.starts_with(SET) && self.chance(0.7)).then(|| SET.to_owned()),
             id,
             version: self.chance(0.2).then(|| self.rng.i64(0..3)),
-            modified: self.maybe(0.1, &["2001-01-01T00:00:00Z", "2002-01-01T00:00:00Z"]),
-            status: self.maybe(self.hiding, &["deleted", "suppressed", "supplement", "supplement"]),
+            modified: self.maybe(0.1, &["2001-01-01T00:00:00Z", "2002-01-01T00:00:00Z", FAR_AHEAD]),
+            status: self.maybe(self.hiding, &["deleted", "deleted", "suppressed", "supplement", "supplement"]),
             source: self.maybe(0.9, &[SOURCES[0], SOURCES[0], SOURCES[0], SOURCES[1], SOURCES[2]]),
             title: self.maybe(0.8, &["One", "Two", "Three"]),
             r#type: self.maybe(0.3, &["file", "item"]),
@@ -145,11 +147,28 @@ impl Histories {
         let change = match self.rng.f32() / self.hiding {
             ..0.25 => self.decision(),
             ..0.29 => Change::WholeSource(self.one_of(&SOURCES)),
-            ..0.33 => Change::WholeSet(SET.to_owned()),
+            ..0.33 => Change::Edition(SET.to_owned(), self.maybe(0.3, &["2001-06-01T00:00:00Z", FAR_AHEAD])),
             _ => Change::Record(self.record().into()),
         };
         self.ticks += 1;
         ((START + self.ticks * 1000, 1), change)
+    }
+
+    /// A block, a bare deletion or a suppression.
+    pub fn takedown(&mut self) -> Event {
+        let (id, ((time, line), _)) = (self.id(), self.event());
+        let sent = |status: &str| Sent { id: id.clone(), status: Some(status.to_owned()), ..Sent::default() };
+        let change = match self.rng.u8(..4) {
+            0 => Change::Decide(Target::Work(id), Decision::Block),
+            1 => Change::Record(Sent { id: id.clone(), status: sent("suppressed").status, ..self.latest(&id) }.into()),
+            _ => Change::Record(sent("deleted").into()),
+        };
+        ((time, line), change)
+    }
+
+    /// The version of a record that was last made, or a bare one.
+    fn latest(&self, id: &str) -> Sent {
+        self.sent.iter().rev().find(|earlier| earlier.id == id).cloned().unwrap_or_default()
     }
 
     /// Just under the largest group, so that the other records tip it over and back.
@@ -189,6 +208,9 @@ pub fn add_to(part: &mut Part, ((time, line), change): &Event) {
             part.rulings.push(Ruling { arrival, verdict, subject, reason: None });
         }
         Change::WholeSource(source) => part.sets.push((RecordSet::Source(source), *time)),
-        Change::WholeSet(set) => part.sets.push((RecordSet::FindingAid(set), *time)),
+        Change::Edition(set, modified) => {
+            let modified = modified.as_deref().and_then(fonds_rules::time::parse);
+            part.editions.push((set, Stamp { version: None, modified, arrival, lead: 0 }))
+        }
     }
 }

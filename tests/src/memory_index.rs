@@ -1,10 +1,11 @@
-//! An index in memory, which can be told to misbehave. It does not search.
+//! An index in memory, which can be told to misbehave. It searches only by ancestor.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use fonds_rules::document::{Document, DocumentStatus};
 use fonds_shared::index::{Generation, Hit, Hits, Index, MissingIndex, Query, Written};
 use fonds_shared::messaging::Built;
 use futures::StreamExt;
@@ -19,6 +20,22 @@ pub struct Contents {
     pub ignores_versions: bool,
     /// Documents with any of these in their text are refused.
     pub refuses: BTreeSet<&'static str>,
+    /// Readers must not see these at any moment.
+    pub taken_down: BTreeSet<String>,
+    /// The first of them that readers could see.
+    pub leaked: Option<String>,
+}
+
+impl Contents {
+    fn watch(&mut self) {
+        let published = self.published.as_ref().and_then(|generation| self.generations.get(generation));
+        let is_visible = |id: &&String| {
+            published
+                .and_then(|held| held.get(*id))
+                .is_some_and(|(_, built)| built.status == Some(DocumentStatus::Visible))
+        };
+        self.leaked = self.leaked.take().or_else(|| self.taken_down.iter().find(is_visible).cloned());
+    }
 }
 
 #[derive(Default)]
@@ -60,7 +77,9 @@ impl Index for MemoryIndex {
     }
 
     async fn publish(&self, generation: &Generation) -> Result<()> {
-        self.contents().published = Some(generation.clone());
+        let mut contents = self.contents();
+        contents.published = Some(generation.clone());
+        contents.watch();
         Ok(())
     }
 
@@ -74,7 +93,8 @@ impl Index for MemoryIndex {
     }
 
     async fn write(&self, generation: &Generation, version: u64, documents: &[Built]) -> Result<Vec<Written>> {
-        let Contents { generations, rewritten, ignores_versions, refuses, .. } = &mut *self.contents();
+        let mut contents = self.contents();
+        let Contents { generations, rewritten, ignores_versions, refuses, .. } = &mut *contents;
         let Some(held) = generations.get_mut(generation) else { bail!(MissingIndex("in memory".to_owned())) };
         let mut write = |built: &Built| {
             if refuses.iter().any(|text| String::from_utf8_lossy(&built.json).contains(text)) {
@@ -91,7 +111,9 @@ impl Index for MemoryIndex {
             held.insert(built.id.clone(), (version, built.clone()));
             Ok(Written::Done)
         };
-        documents.iter().map(&mut write).collect()
+        let outcomes = documents.iter().map(&mut write).collect();
+        contents.watch();
+        outcomes
     }
 
     async fn refresh(&self, _: &Generation) -> Result<()> {
@@ -114,7 +136,13 @@ impl Index for MemoryIndex {
         stream::iter([self.hits(generation)]).boxed()
     }
 
-    async fn search(&self, _: &Query) -> Result<Hits> {
-        bail!("the index in memory does not search")
+    async fn search(&self, query: &Query) -> Result<Hits> {
+        let Some(ancestor) = &query.ancestor else { bail!("the index in memory searches only by ancestor") };
+        let mut hits = self.hits(None)?;
+        hits.retain(|hit| {
+            let relations = serde_json::from_str::<Document>(&hit.json).unwrap().relations.unwrap_or_default();
+            relations.ancestors.iter().any(|above| above.id == *ancestor)
+        });
+        Ok(Hits { total: hits.len() as u64, hits })
     }
 }

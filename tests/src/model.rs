@@ -3,6 +3,7 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
@@ -48,7 +49,8 @@ pub enum Change {
     Record(Box<Sent>),
     Decide(Target, Decision),
     WholeSource(String),
-    WholeSet(String),
+    /// A finding aid's whole edition, with its `modified`. It is ordered as a record with this arrival would be.
+    Edition(String, Option<String>),
 }
 
 /// A change and its arrival: microseconds, then line.
@@ -76,8 +78,11 @@ impl Rules {
 }
 
 struct Counted<'a> {
+    /// Its last live version, or an empty record if it has had none.
     sent: &'a Sent,
     status: &'a str,
+    /// Its own document says so, even if it counts as suppressed.
+    deleted: bool,
     links: Vec<&'a str>,
     cites: Vec<&'a str>,
 }
@@ -93,7 +98,10 @@ pub struct Model<'a> {
     records: HashMap<&'a str, Counted<'a>>,
     /// The target of each record that is in a work.
     work_of: HashMap<&'a str, &'a str>,
+    successor: HashMap<&'a str, &'a str>,
     members: HashMap<&'a str, Vec<&'a str>>,
+    /// For each work, the roots that inherit from it across a gap.
+    heirs: HashMap<&'a str, Vec<&'a str>>,
     parent: HashMap<&'a str, &'a str>,
     hidden: HashSet<&'a str>,
     children: HashMap<&'a str, Vec<&'a str>>,
@@ -101,48 +109,53 @@ pub struct Model<'a> {
     descendants: HashMap<&'a str, u64>,
 }
 
-/// Each record's newest version, as blocks and sets leave it.
+static NOTHING: LazyLock<Sent> = LazyLock::new(|| Sent { status: Some("deleted".to_owned()), ..Sent::default() });
+
+type Rank = (i64, i64, (i64, u64));
+
+fn rank(version: Option<i64>, modified: &Option<String>, arrival: (i64, u64)) -> Rank {
+    let modified = modified.as_ref().map(|text| chrono::DateTime::parse_from_rfc3339(text).unwrap().timestamp_micros());
+    let believed = modified.filter(|modified| modified - arrival.0 <= 86_400_000_000);
+    (version.unwrap_or(0), believed.unwrap_or(arrival.0), arrival)
+}
+
+/// Each record's last live version, as its newest version, blocks and sets leave it.
 fn count(events: &[Event]) -> HashMap<&str, Counted<'_>> {
-    let mut newest: HashMap<&str, (_, &Sent)> = HashMap::new();
-    let mut last_arrival: HashMap<&str, i64> = HashMap::new();
+    let mut versions: HashMap<&str, Vec<(Rank, &Sent)>> = HashMap::new();
     let mut decisions: HashMap<&Target, ((i64, u64), Decision)> = HashMap::new();
     let mut wholes = Vec::new();
     for (arrival, change) in events {
         match change {
             Change::Record(sent) => {
-                let modified = sent
-                    .modified
-                    .as_ref()
-                    .map_or(arrival.0, |text| chrono::DateTime::parse_from_rfc3339(text).unwrap().timestamp_micros());
-                let key = (sent.version.unwrap_or(0), modified, *arrival);
-                if newest.get(&*sent.id).is_none_or(|(other, _)| *other < key) {
-                    newest.insert(&sent.id, (key, sent));
-                }
-                let last = last_arrival.entry(&sent.id).or_insert(arrival.0);
-                *last = arrival.0.max(*last);
+                versions.entry(&sent.id).or_default().push((rank(sent.version, &sent.modified, *arrival), sent))
             }
             Change::Decide(target, decision) if decisions.get(target).is_none_or(|(other, _)| other < arrival) => {
                 decisions.insert(target, (*arrival, *decision));
             }
             Change::Decide(..) => {}
-            whole => wholes.push((arrival.0, whole)),
+            whole => wholes.push((*arrival, whole)),
         }
     }
-    let count_one = |id: &str, sent| {
-        let sent: &Sent = sent;
-        let dropped = wholes.iter().any(|(began, whole)| {
-            last_arrival[id] < *began
-                && match whole {
-                    Change::WholeSource(source) => sent.source.as_ref() == Some(source),
-                    Change::WholeSet(set) => sent.set.as_ref() == Some(set),
-                    _ => false,
-                }
+    let count_one = |id: &str, mut versions: Vec<(Rank, _)>| {
+        versions.sort_by_key(|(rank, _)| *rank);
+        let (newest_rank, newest): (Rank, &Sent) = versions[versions.len() - 1];
+        let dropped = wholes.iter().any(|(arrival, whole)| match whole {
+            Change::WholeSource(source) => {
+                newest.source.as_ref() == Some(source) && versions.iter().all(|((.., (time, _)), _)| *time < arrival.0)
+            }
+            Change::Edition(set, modified) => {
+                newest.set.as_ref() == Some(set) && newest_rank < rank(None, modified, *arrival)
+            }
+            _ => false,
         });
+        let is_live = |sent: &&Sent| sent.status.as_deref() != Some("deleted");
+        let gone = dropped || !is_live(&newest);
+        let sent: &Sent = versions.iter().rev().map(|(_, sent)| *sent).find(is_live).unwrap_or(&NOTHING);
         let own = sent.status.as_deref().unwrap_or("visible");
         let blocked_at =
             |target| decisions.get(&target).filter(|(_, decision)| *decision == Decision::Block).map(|(at, _)| at);
         let status = match (blocked_at(Target::Work(id.to_owned())), blocked_at(Target::Record(id.to_owned()))) {
-            (None, None) if dropped => "deleted",
+            (None, None) if gone && own != "suppressed" => "deleted",
             (None, None) => own,
             (work, record) if work > record && own != "supplement" => "suppressed",
             _ => "deleted",
@@ -162,9 +175,15 @@ fn count(events: &[Event]) -> HashMap<&str, Counted<'_>> {
         let blocked = partners(Decision::Block);
         let active = |name: &&str| !blocked.contains(name);
         let links = sent.links.iter().map(String::as_str).chain(partners(Decision::Link)).filter(active).collect();
-        Counted { sent, status, links, cites: sent.cites.iter().map(String::as_str).filter(active).collect() }
+        Counted {
+            sent,
+            status,
+            deleted: gone || status == "deleted",
+            links,
+            cites: sent.cites.iter().map(String::as_str).filter(active).collect(),
+        }
     };
-    newest.into_iter().map(|(id, (_, sent))| (id, count_one(id, sent))).collect()
+    versions.into_iter().map(|(id, versions)| (id, count_one(id, versions))).collect()
 }
 
 fn segments(path: &Option<String>) -> Vec<&str> {
@@ -197,7 +216,9 @@ impl<'a> Model<'a> {
             rules,
             records: count(events),
             work_of: HashMap::new(),
+            successor: HashMap::new(),
             members: HashMap::new(),
+            heirs: HashMap::new(),
             parent: HashMap::new(),
             hidden: HashSet::new(),
             children: HashMap::new(),
@@ -210,10 +231,10 @@ impl<'a> Model<'a> {
         model
     }
 
-    fn rank(&self, id: &'a str) -> (bool, usize, &'a str) {
+    fn rank(&self, id: &'a str) -> (bool, bool, usize, &'a str) {
         let record = &self.records[id];
         let listed = self.rules.precedence.iter().position(|source| Some(source) == record.sent.source.as_ref());
-        (!record.is_live(), listed.unwrap_or(usize::MAX), id)
+        (!record.is_live(), record.deleted, listed.unwrap_or(usize::MAX), id)
     }
 
     /// Returns the target of the group that holds each name.
@@ -255,12 +276,14 @@ impl<'a> Model<'a> {
         }
         for (&id, record) in records {
             let target = match record.status {
-                "supplement" => ties(id)
+                "supplement" | "deleted" => ties(id)
                     .find_map(|name| group_of.get(name))
                     .or_else(|| group_of.get(linkers.get(id)?.iter().min()?)),
                 _ => group_of.get(id),
             };
-            if let Some(&target) = target {
+            if record.status == "deleted" {
+                self.successor.extend(target.map(|&target| (id, target)));
+            } else if let Some(&target) = target {
                 self.work_of.insert(id, target);
                 self.members.entry(target).or_default().push(id);
             }
@@ -293,7 +316,7 @@ impl<'a> Model<'a> {
         for &work in self.members.keys() {
             for sent in self.live_members(work).filter(|sent| !segments(&sent.path).is_empty()) {
                 let holder = at_path.entry((scope(sent), segments(&sent.path))).or_insert(work);
-                *holder = work.min(holder);
+                *holder = std::cmp::min_by_key(*holder, work, |work| (!self.is_suppressed(work), *work));
             }
         }
         let mut parent = HashMap::new();
@@ -303,6 +326,37 @@ impl<'a> Model<'a> {
                 None => at_path.get(&(scope(sent), segments(&sent.path).split_last()?.1.to_vec())),
             });
             parent.extend(found.map(|&found| (work, found)));
+        }
+        let (mut deleted_named, mut deleted_at): (HashMap<&str, Vec<&Sent>>, HashMap<_, Vec<&Sent>>) =
+            Default::default();
+        for (&id, record) in self.records.iter().filter(|(_, record)| record.status == "deleted") {
+            if matches!(record.sent.status.as_deref(), None | Some("visible" | "suppressed")) {
+                record
+                    .links
+                    .iter()
+                    .chain([&id])
+                    .for_each(|name| deleted_named.entry(name).or_default().push(record.sent));
+                deleted_at.entry((scope(record.sent), segments(&record.sent.path))).or_default().push(record.sent);
+            }
+        }
+        let mut heirs: HashMap<&str, Vec<&str>> = HashMap::new();
+        for &root in self.members.keys().filter(|work| !parent.contains_key(*work)) {
+            let (mut looking, mut looked) = (Vec::from_iter(self.placer(root)), HashSet::new());
+            while let Some(sent) = looking.pop() {
+                let path = segments(&sent.path);
+                let mut shorter = (1..path.len()).rev().map(|length| (scope(sent), path[..length].to_vec()));
+                let (work, deleted) = match &sent.parent {
+                    Some(name) => (group_of.get(name.as_str()), deleted_named.get(name.as_str())),
+                    None => match shorter.find(|key| at_path.contains_key(key) || deleted_at.contains_key(key)) {
+                        Some(key) => (at_path.get(&key), deleted_at.get(&key)),
+                        None => (None, None),
+                    },
+                };
+                match work {
+                    Some(work) => heirs.entry(work).or_default().push(root),
+                    None => looking.extend(deleted.into_iter().flatten().filter(|sent| looked.insert(&sent.id))),
+                }
+            }
         }
         let mut walk_of = HashMap::new();
         for (walk, start) in self.members.keys().enumerate() {
@@ -317,7 +371,11 @@ impl<'a> Model<'a> {
                 parent.remove(way.iter().skip_while(|work| **work != again).min().unwrap());
             }
         }
-        self.parent = parent;
+        (self.parent, self.heirs) = (parent, heirs);
+    }
+
+    fn is_suppressed(&self, work: &str) -> bool {
+        self.members[work].iter().any(|id| self.records[id].status == "suppressed")
     }
 
     fn arrange(&mut self) {
@@ -329,9 +387,11 @@ impl<'a> Model<'a> {
         while let Some(&work) = top_down.get(next) {
             next += 1;
             top_down.extend(all_children.get(work).into_iter().flatten());
-            let beneath_hidden = self.parent.get(work).is_some_and(|parent| self.hidden.contains(parent));
-            if beneath_hidden || self.members[work].iter().any(|id| self.records[id].status == "suppressed") {
-                self.hidden.insert(work);
+        }
+        let mut hiding: Vec<&str> = top_down.iter().copied().filter(|work| self.is_suppressed(work)).collect();
+        while let Some(work) = hiding.pop() {
+            if self.hidden.insert(work) {
+                hiding.extend(all_children.get(work).into_iter().chain(self.heirs.get(work)).flatten());
             }
         }
         for &work in top_down.iter().rev().filter(|work| !self.hidden.contains(*work)) {
@@ -370,12 +430,8 @@ impl<'a> Model<'a> {
     fn data(&self, work: &str) -> Map<String, Value> {
         let mut merged = Map::new();
         for (position, sent) in self.sent_of(work).enumerate() {
-            let data: Map<String, Value> = sent
-                .data
-                .as_ref()
-                .filter(|_| sent.status.as_deref() != Some("deleted"))
-                .map(|data| serde_json::from_str(data.get()).unwrap())
-                .unwrap_or_default();
+            let data: Map<String, Value> =
+                sent.data.as_ref().map(|data| serde_json::from_str(data.get()).unwrap()).unwrap_or_default();
             for (key, value) in data.into_iter().filter(|(_, value)| !value.is_null() && value != "") {
                 let target_only = self.rules.target.contains(&key);
                 match merged.get_mut(&key) {
@@ -429,6 +485,9 @@ impl<'a> Model<'a> {
 
     pub fn document(&self, id: &str) -> Option<Value> {
         let record = self.records.get(id)?;
+        if record.deleted {
+            return Some(tidy(json!({"id": id, "status": "deleted", "successor": self.successor.get(id)})));
+        }
         let Some(&target) = self.work_of.get(id) else { return Some(json!({"id": id, "status": record.status})) };
         if target != id {
             return Some(json!({"id": id, "status": "redirected", "redirect": target}));
@@ -450,6 +509,12 @@ impl<'a> Model<'a> {
             "path": self.placer(id).map(|sent| segments(&sent.path).join("/")),
             "merged": merged, "data": self.data(id), "relations": self.relations(id),
         })))
+    }
+
+    /// The ids of the records that nothing public shows: neither they nor a work that they are merged into.
+    pub fn hidden_ids(&self) -> HashSet<&'a str> {
+        let is_shown = |id: &str| self.work_of.get(id).is_some_and(|work| !self.hidden.contains(work));
+        self.records.keys().copied().filter(|id| !is_shown(id)).collect()
     }
 
     pub fn documents(&self) -> BTreeMap<String, Value> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use fonds_loader::{PART_RECORDS, Packer, Parcel, Progress, load_id};
+use fonds_loader::{Packer, Parcel, Progress, load_id};
 use fonds_rules::time::Micros;
 use fonds_shared::messaging::Part;
 use fonds_shared::stage::Invocation;
@@ -32,10 +32,17 @@ pub struct Fed {
 
 impl Catalogue {
     pub async fn feed(&self) -> Result<Feed<'_>> {
-        // After all that the state holds, even if this machine's clock is behind.
-        let last_commit = self.state.snapshot().await?.map_or(0, |snapshot| snapshot.meta.number as Micros);
-        let began = self.services.clock.now().max(last_commit + 1);
-        Ok(self.feed_as(load_id(began, fastrand::u64(..)), began))
+        self.feed_ending("").await
+    }
+
+    /// A load whose name has this ending.
+    pub async fn feed_ending(&self, ending: &str) -> Result<Feed<'_>> {
+        // After all that the state holds, even if this machine's clock is behind or another's was ahead.
+        let snapshot = self.state.snapshot().await?;
+        let now = self.services.clock.now();
+        let began = snapshot.map_or(now, |snapshot| snapshot.meta.next_arrival(now));
+        let feed = self.feed_as(load_id(began, fastrand::u64(..)) + ending, began);
+        Ok(Feed { packer: feed.packer.with_lead(began - now), ..feed })
     }
 
     pub fn feed_as(&self, load: String, began: Micros) -> Feed<'_> {
@@ -52,7 +59,7 @@ impl Catalogue {
         });
         Feed {
             catalogue: self,
-            packer: Packer::new(load.clone(), PART_RECORDS, Progress::default()),
+            packer: Packer::new(load.clone(), self.part_records, Progress::default()),
             load,
             began,
             parcels,

@@ -5,6 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use atomic_write_file::AtomicWriteFile;
+use fonds_shared::index::Generation;
 
 use crate::terminal::remark;
 
@@ -21,21 +23,16 @@ pub fn read_if_there(path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// A file that replaces `path`, whole, when it is given to `persist`.
-pub fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    tempfile::NamedTempFile::new_in(folder).with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn persist(draft: tempfile::NamedTempFile, path: &Path) -> Result<()> {
-    draft.as_file().sync_all()?;
-    draft.persist(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+/// A file that replaces `path`, whole, when it is committed. Until then it has no name where the system
+/// allows that, so an interrupted command leaves no copy of it.
+pub fn draft_of(path: &Path) -> Result<AtomicWriteFile> {
+    AtomicWriteFile::open(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
     let mut draft = draft_of(path)?;
-    draft.write_all(text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
-    persist(draft, path)
+    let written = draft.write_all(text.as_bytes()).and_then(|()| draft.commit());
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Folder {
@@ -68,6 +65,23 @@ impl Folder {
     pub fn fed_index(&self) -> Result<Option<String>> {
         let written = self.store().join(fonds_shared::store::folder::INDICES).try_exists()?;
         Ok(read_if_there(&self.index_address())?.filter(|_| written))
+    }
+
+    /// Deletes every embedded generation but these. One that is no longer written would keep deleted content.
+    pub fn remove_indices_except(&self, kept: &[Generation]) -> Result<()> {
+        if !self.index().is_dir() {
+            return Ok(());
+        }
+        if kept.is_empty() {
+            return Ok(fs::remove_dir_all(self.index())?);
+        }
+        for entry in fs::read_dir(self.index())? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() && !kept.iter().any(|generation| entry.file_name() == *generation.0) {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes this the only command that writes. Returns None if another is and `wait` is false.

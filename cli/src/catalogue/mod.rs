@@ -2,12 +2,15 @@
 
 mod feed;
 mod folder;
+mod marks;
 mod opening;
+mod resend;
+mod scratch;
 mod stack;
 mod workers;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,14 +25,15 @@ use fonds_shared::state::{Snapshot, State};
 use fonds_shared::store::Store;
 
 pub use feed::{Fed, Feed};
-use folder::Folder;
-pub use folder::{draft_of, persist, read_if_there, write_atomically};
+use folder::{EMBEDDED, Folder};
+pub use folder::{draft_of, read_if_there, write_atomically};
 pub use opening::{Access, Location, remote_index};
+pub use resend::{Resend, bytes_of};
 pub use stack::Stack;
 use workers::{MemoryPost, SNAPSHOT_LIFETIME, Workers};
 pub use workers::{READER_CACHE_BYTES, UNHURRIED};
 
-use crate::terminal::{counted, progress};
+use crate::terminal::{counted, progress, remark};
 
 enum Runner {
     None,
@@ -43,13 +47,27 @@ pub struct Catalogue {
     pub index: Arc<dyn Index>,
     pub config: Config,
     pub config_text: String,
+    /// How many records its loads put in a part.
+    pub part_records: usize,
     runner: Runner,
     metrics: Arc<Metrics>,
     /// The writes that `wait_for` has already reported.
     reported: AtomicU64,
     /// Held while this process writes to a data folder.
-    writing: Option<(Folder, std::fs::File)>,
-    _scratch: Option<tempfile::TempDir>,
+    writing: Option<Writing>,
+    /// Another command is writing to its data folder, or has left work that this one could not finish.
+    pub is_behind: bool,
+    _scratch: Option<scratch::Scratch>,
+}
+
+/// A command's hold on a data folder.
+struct Writing {
+    folder: Folder,
+    _lock: std::fs::File,
+    /// The address of the index that is being written.
+    address: String,
+    /// The folder still points to another index, until `finish_move`.
+    is_moving: AtomicBool,
 }
 
 impl Catalogue {
@@ -60,10 +78,12 @@ impl Catalogue {
             services,
             index,
             config_text,
+            part_records: fonds_loader::PART_RECORDS,
             runner: Runner::None,
             metrics: Arc::default(),
             reported: AtomicU64::new(0),
             writing: None,
+            is_behind: false,
             _scratch: None,
         })
     }
@@ -90,6 +110,12 @@ impl Catalogue {
         catalogue.runner =
             Runner::Workers(Workers::start(post, services, state, index.clone(), settings, metrics.clone()));
         Ok(catalogue)
+    }
+
+    /// Sends its work to a stack's queues.
+    pub fn on_stack(stack: Stack, index: Arc<dyn Index>, config_text: String) -> Result<Self> {
+        let catalogue = Self::new(stack.services.clone(), index, config_text)?;
+        Ok(Self { runner: Runner::Stack(stack.into()), ..catalogue })
     }
 
     pub async fn snapshot(&self) -> Result<Snapshot> {
@@ -124,25 +150,53 @@ impl Catalogue {
         let Runner::Workers(workers) = &self.runner else { return Ok(()) };
         let bar = progress("Indexing", None);
         let mut draining = std::pin::pin!(workers.drain());
-        loop {
+        let drained = loop {
             match tokio::time::timeout(Duration::from_millis(200), &mut draining).await {
-                Ok(drained) => break drained?,
+                Ok(drained) => break drained,
                 Err(_) => bar.set_message(format!(
                     "{} written",
                     counted(self.metrics.get(Metric::DocumentsWritten), "document")
                 )),
             }
-        }
-        self.refresh().await?;
-        workers.matcher.settle().await
+        };
+        // Even after a failure, since what was written before it may be a takedown.
+        let refreshed = self.refresh().await;
+        drained.and(refreshed)?;
+        // If a move fails, the index that the folder still points to must get these changes.
+        if self.is_moving() { Ok(()) } else { workers.matcher.settle().await }
     }
 
+    /// Makes what has been written visible. Only the generation that readers see must succeed.
     pub async fn refresh(&self) -> Result<()> {
         for generation in self.state.snapshot().await?.map(|snapshot| snapshot.meta.generations).unwrap_or_default() {
-            if self.index.exists(&generation).await? {
-                self.index.refresh(&generation).await?;
+            if self.index.exists(&generation).await?
+                && let Err(error) = self.index.refresh(&generation).await
+                && self.index.published().await?.is_some_and(|published| published == generation)
+            {
+                return Err(error);
             }
         }
+        Ok(())
+    }
+
+    /// Whether this command writes another index than the one that its data folder points to.
+    pub fn is_moving(&self) -> bool {
+        self.writing.as_ref().is_some_and(|writing| writing.is_moving.load(Relaxed))
+    }
+
+    /// Points the data folder at the index that this command has built and published.
+    pub fn finish_move(&self) -> Result<()> {
+        let Some(Writing { folder, address, is_moving, .. }) = self.writing.as_ref().filter(|_| self.is_moving())
+        else {
+            return Ok(());
+        };
+        let former = folder.fed_index()?.unwrap_or_default();
+        write_atomically(&folder.index_address(), address)?;
+        is_moving.store(false, Relaxed);
+        if former == EMBEDDED {
+            return folder.remove_indices_except(&[]);
+        }
+        remark(&format!("No change or takedown will reach {former} from now on. Move its readers, and delete it."));
         Ok(())
     }
 
@@ -163,19 +217,30 @@ impl Catalogue {
         let Runner::Workers(workers) = &self.runner else {
             return self.services.post.send(Stage::Housekeeper, &Request::Tick).await;
         };
-        if workers.housekeeper.lock().await.tidy(thoroughly).await?
-            && let Some(snapshot) = self.state.snapshot().await?
-        {
-            for generation in &snapshot.meta.generations {
+        if !workers.housekeeper.lock().await.tidy(thoroughly).await? {
+            return Ok(());
+        }
+        let generations = self.state.snapshot().await?.map(|snapshot| snapshot.meta.generations).unwrap_or_default();
+        for generation in &generations {
+            if self.index.exists(generation).await? {
                 self.index.expunge(generation).await?;
             }
         }
-        Ok(())
+        let Some(Writing { folder, address, .. }) = self.writing.as_ref().filter(|_| !self.is_moving()) else {
+            return Ok(());
+        };
+        let mut embedded = Vec::new();
+        if address == EMBEDDED {
+            embedded.extend(generations.into_iter().chain(self.index.published().await?));
+        }
+        folder.remove_indices_except(&embedded)?;
+        scratch::remove_abandoned();
+        fonds_shared::store::remove_half_written(&folder.store())
     }
 
     /// Ends a command that wrote. Without this, the next command looks for unfinished work.
     pub async fn close(&self) -> Result<()> {
-        let Some((folder, _)) = &self.writing else { return Ok(()) };
+        let Some(Writing { folder, .. }) = &self.writing else { return Ok(()) };
         self.drain().await?;
         self.tidy(false).await?;
         Ok(std::fs::remove_file(folder.unfinished())?)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fonds_shared::Services;
@@ -9,14 +10,20 @@ use fonds_shared::clock::SystemClock;
 use fonds_shared::config::Config;
 use fonds_shared::index::{CredentialSource, Credentials, Index, RemoteIndex, Standing};
 use fonds_shared::lambda::optional;
-use fonds_shared::store;
-use futures::TryFutureExt;
+use fonds_shared::state::{Meta, SweepTask};
+use fonds_shared::{rejects, store};
 
 use super::folder::{EMBEDDED, Folder, read_if_there, write_atomically};
+use super::scratch::Scratch;
 use super::workers::MemoryPost;
-use super::{Catalogue, Runner, Stack};
+use super::{Catalogue, Stack, Writing};
 use crate::embedded_index::EmbeddedIndex;
 use crate::terminal::remark;
+
+/// The content of the folder's `unfinished` file while a command that only reads tries to finish the work.
+const BEING_RETRIED: &str = "a reader is finishing this";
+/// After such a try has killed its command, readers leave the work alone for this long.
+const RETRY_PAUSE: Duration = Duration::from_secs(600);
 
 /// Which catalogue a command is about.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -89,12 +96,12 @@ pub fn remote_index(address: &str, fallback: Option<Arc<dyn CredentialSource>>) 
 impl Catalogue {
     pub async fn open(location: &Location, access: Access) -> Result<Self> {
         match &location.stack {
-            Some(outputs) => Self::on_stack(location, outputs).await,
+            Some(outputs) => Self::connect(location, outputs).await,
             None => Self::in_folder(location, access).await,
         }
     }
 
-    async fn on_stack(location: &Location, outputs: &Path) -> Result<Self> {
+    async fn connect(location: &Location, outputs: &Path) -> Result<Self> {
         ensure!(location.index.is_none(), "a stack has its own index; leave out --index");
         let stack = Stack::connect(outputs).await?;
         let text = match &stack.config_key {
@@ -102,7 +109,7 @@ impl Catalogue {
             None => String::new(),
         };
         let index = remote_index(&stack.index_url, stack.index_secret.clone())?;
-        let mut catalogue = Self::new(stack.services.clone(), Arc::new(index), text)?;
+        let mut catalogue = Self::on_stack(stack, Arc::new(index), text)?;
         if let Some(given) = location.given_config()? {
             let given = Config::parse(&given)?;
             ensure!(
@@ -111,7 +118,7 @@ impl Catalogue {
             );
             catalogue.config = given;
         }
-        Ok(Self { runner: Runner::Stack(stack.into()), ..catalogue })
+        Ok(catalogue)
     }
 
     async fn in_folder(location: &Location, access: Access) -> Result<Self> {
@@ -135,61 +142,113 @@ impl Catalogue {
             "there is no catalogue in {}; `fonds load FILE` makes one, and --data names another folder",
             folder.0.display()
         );
-        let lock = match access {
-            Access::Read if folder.unfinished().exists() => folder.lock(false).unwrap_or(None),
-            Access::Read => None,
-            _ => folder.lock(true)?,
-        };
+        let lock = if access == Access::Read { None } else { folder.lock(true)? };
 
         let fed = folder.fed_index()?;
         let last = read_if_there(&folder.index_address())?.filter(|_| fed.is_some() || access == Access::Read);
         let (index, address) = given_index.map_or_else(|| index_at(last.as_deref().unwrap_or(EMBEDDED)), Ok)?;
-        let elsewhere = fed.filter(|fed| *fed != address && access != Access::Rebuild);
-        if let Some(fed) = elsewhere.as_ref().filter(|_| access != Access::Read) {
+        let elsewhere = fed.filter(|fed| *fed != address);
+        let stored_config = read_if_there(&folder.config())?;
+        let Some(lock) = lock else {
+            if elsewhere.is_none()
+                && folder.unfinished().exists()
+                && let Err(error) =
+                    Self::finish_for_a_reader(&folder, index.clone(), address, stored_config.clone()).await
+            {
+                remark(&format!("An earlier command's work is unfinished, so this may be out of date: {error:#}"));
+            }
+            let store =
+                if exists { store::on_disk(&folder.store())? } else { Arc::new(object_store::memory::InMemory::new()) };
+            let services = Services { store, post: Arc::new(MemoryPost::default()), clock: Arc::new(SystemClock) };
+            let catalogue = Self::new(services, index, stored_config.unwrap_or_default())?;
+            return Ok(Self { is_behind: folder.unfinished().exists(), ..catalogue });
+        };
+        if let Some(fed) = elsewhere.as_ref().filter(|_| access != Access::Rebuild) {
             anyhow::bail!(
                 "{} feeds the index {fed}; to move to {address}, run `fonds reindex` with this --index",
                 folder.0.display()
             );
         }
-        let store =
-            if exists { store::on_disk(&folder.store())? } else { Arc::new(object_store::memory::InMemory::new()) };
-        let stored_config = read_if_there(&folder.config())?;
-        let reading = |config: Option<String>| {
-            let services =
-                Services { store: store.clone(), post: Arc::new(MemoryPost::default()), clock: Arc::new(SystemClock) };
-            Self::new(services, index.clone(), config.unwrap_or_default())
-        };
-        let Some(lock) = lock.filter(|_| elsewhere.is_none()) else { return reading(stored_config) };
 
-        let config =
-            given_config.filter(|_| access != Access::Read).or(stored_config.clone()).or(location.first_config.clone());
+        let config = given_config.or(stored_config.clone()).or(location.first_config.clone());
         let interrupted = folder.unfinished().exists();
         write_atomically(&folder.unfinished(), "")?;
+        if interrupted {
+            store::remove_half_written(&folder.store())?;
+        }
         if let Some(text) = config.as_ref().filter(|_| config != stored_config) {
             write_atomically(&folder.config(), text)?;
         }
-        write_atomically(&folder.index_address(), &address)?;
-        let catalogue = Self {
-            writing: Some((folder, lock)),
-            ..Self::in_process(store.clone(), index.clone(), config.clone(), None)?
-        };
-        let behind = (interrupted || config != stored_config) && access != Access::Rebuild;
-        if access == Access::Read {
-            // The answer is still worth having, so a failure here is only remarked on.
-            if let Err(error) = catalogue.catch_up().and_then(|()| catalogue.close()).await {
-                remark(&format!("An earlier command's work is unfinished, so this may be out of date: {error:#}"));
-            }
-            return reading(stored_config);
+        if elsewhere.is_none() && last.as_ref() != Some(&address) {
+            write_atomically(&folder.index_address(), &address)?;
         }
-        if behind {
-            catalogue.catch_up().await?;
+        let writing = Writing { folder, _lock: lock, address, is_moving: elsewhere.is_some().into() };
+        let catalogue = Self::writing_to(writing, index, config.clone())?;
+        if access != Access::Rebuild {
+            let is_old = async || {
+                anyhow::Ok(
+                    catalogue.state.snapshot().await?.is_some_and(|snapshot| snapshot.meta.format < Meta::FORMAT),
+                )
+            };
+            if interrupted || config != stored_config || is_old().await? {
+                catalogue.catch_up_and_upgrade().await?;
+            }
         }
         Ok(catalogue)
     }
 
+    fn writing_to(writing: Writing, index: Arc<dyn Index>, config: Option<String>) -> Result<Self> {
+        let catalogue = Self::in_process(store::on_disk(&writing.folder.store())?, index, config, None)?;
+        Ok(Self { writing: Some(writing), ..catalogue })
+    }
+
+    /// Finishes an interrupted command's work, unless another command is writing.
+    async fn finish_for_a_reader(
+        folder: &Folder,
+        index: Arc<dyn Index>,
+        address: String,
+        config: Option<String>,
+    ) -> Result<()> {
+        let Some(lock) = folder.lock(false)? else { return Ok(()) };
+        let Some(note) = read_if_there(&folder.unfinished())? else { return Ok(()) };
+        let age = std::fs::metadata(folder.unfinished())?.modified()?.elapsed();
+        ensure!(
+            note != BEING_RETRIED || age.is_ok_and(|age| age > RETRY_PAUSE),
+            "the last try to finish it was cut short; `fonds redrive` tries again"
+        );
+        write_atomically(&folder.unfinished(), BEING_RETRIED)?;
+        let writing = Writing { folder: folder.clone(), _lock: lock, address, is_moving: false.into() };
+        let catalogue = Self::writing_to(writing, index, config)?;
+        let finished = async {
+            store::remove_half_written(&folder.store())?;
+            catalogue.catch_up_and_upgrade().await?;
+            catalogue.close().await
+        };
+        // An error does the reader no harm, so the next one may try again.
+        finished.await.inspect_err(|_| drop(std::fs::write(folder.unfinished(), "")))
+    }
+
+    /// Like `catch_up`. If that upgrades the state, this says so, and lists what the operator must look at.
+    pub async fn catch_up_and_upgrade(&self) -> Result<()> {
+        let is_upgrading = |meta: &Meta| {
+            meta.format < Meta::FORMAT || meta.sweeps.iter().any(|sweep| sweep.task == SweepTask::Upgrade)
+        };
+        let upgrading = self.state.snapshot().await?.is_some_and(|snapshot| is_upgrading(&snapshot.meta));
+        self.catch_up().await?;
+        if !upgrading {
+            return Ok(());
+        }
+        remark(&format!("The catalogue is now in stored format {}, which earlier releases cannot open.", Meta::FORMAT));
+        rejects::each(&self.services.store, Some(rejects::UPGRADE), |warning| {
+            remark(&format!("warning: {}", warning.cause));
+            Ok(())
+        })
+        .await
+    }
+
     /// A copy that takes changes and throws them away. Its index holds only the documents that change.
     pub async fn rehearsal(&self, config: Option<String>) -> Result<Self> {
-        let scratch = tempfile::tempdir()?;
+        let scratch = Scratch::new()?;
         let folder = Folder(scratch.path().to_owned());
         folder.create()?;
         let (store, base) = (store::on_disk(&folder.store())?, self.state.snapshot().await?);

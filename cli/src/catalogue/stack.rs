@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fonds_shared::Services;
 use fonds_shared::aws::{Aws, SqsQueue};
 use fonds_shared::clock::SystemClock;
 use fonds_shared::index::CredentialSource;
+use fonds_shared::messaging::QueueId;
 use fonds_shared::messaging::queue::QueuePost;
 use fonds_shared::receipts::Ledger;
-use fonds_shared::stage::Stage;
 use fonds_shared::state::{Load, State};
 use indicatif::ProgressBar;
 use serde::Deserialize;
@@ -46,8 +46,8 @@ pub struct Stack {
     pub config_key: Option<String>,
     pub index_url: String,
     pub index_secret: Option<Arc<dyn CredentialSource>>,
-    pub queues: BTreeMap<Stage, Arc<SqsQueue>>,
-    pub dead_letters: BTreeMap<Stage, Arc<SqsQueue>>,
+    pub queues: BTreeMap<QueueId, Arc<SqsQueue>>,
+    pub dead_letters: BTreeMap<QueueId, Arc<SqsQueue>>,
 }
 
 impl Stack {
@@ -57,18 +57,18 @@ impl Stack {
             .with_context(|| format!("{} must hold `tofu output -json`, with the output `fonds`", outputs.display()))?;
         let stack = parsed.fonds.value;
         let aws = Aws::connect(Some(stack.region), stack.endpoint_url).await;
-        let by_stage = |urls: &BTreeMap<String, String>| -> Result<BTreeMap<Stage, Arc<SqsQueue>>> {
-            let queue = |stage: Stage| {
-                Ok((
-                    stage,
-                    aws.queue(urls.get(stage.name()).with_context(|| format!("the outputs name no {stage} queue"))?),
-                ))
-            };
-            Stage::ALL.into_iter().map(queue).collect()
+        let named = |urls: &BTreeMap<String, String>| -> BTreeMap<QueueId, Arc<SqsQueue>> {
+            QueueId::all().filter_map(|queue| Some((queue, aws.queue(urls.get(&queue.to_string())?)))).collect()
         };
-        let (queues, store) = (by_stage(&stack.queues)?, aws.bucket(&stack.bucket));
+        let (queues, store) = (named(&stack.queues), aws.bucket(&stack.bucket));
+        if let Some(queue) = QueueId::all().find(|queue| !queues.contains_key(queue)) {
+            bail!(
+                "{} names no {queue} queue; apply this release's Terraform, and save its outputs again",
+                outputs.display()
+            );
+        }
         let post = QueuePost {
-            queues: queues.iter().map(|(&stage, queue)| (stage, queue.clone() as _)).collect(),
+            queues: queues.iter().map(|(&id, queue)| (id, queue.clone() as _)).collect(),
             store: store.clone(),
         };
         Ok(Self {
@@ -76,20 +76,19 @@ impl Stack {
             config_key: stack.config_key,
             index_url: stack.index_url,
             index_secret: stack.index_secret_arn.map(|arn| aws.secret(arn)),
-            dead_letters: by_stage(&stack.dead_letter_queues)?,
+            dead_letters: named(&stack.dead_letter_queues),
             queues,
         })
     }
 
-    pub async fn lengths(queues: &BTreeMap<Stage, Arc<SqsQueue>>) -> Result<BTreeMap<&'static str, u64>> {
-        let lengths = queues
-            .iter()
-            .map(|(stage, queue)| async move { queue.length().await.map(|length| (stage.name(), length)) });
-        Ok(futures::future::try_join_all(lengths)
-            .await
-            .context("cannot read the queues' lengths")?
-            .into_iter()
-            .collect())
+    /// Reads them one after another, in the order of the stages. A message is sent on before it is deleted,
+    /// so work that moves meanwhile is counted at least once.
+    pub async fn lengths(queues: &BTreeMap<QueueId, Arc<SqsQueue>>) -> Result<BTreeMap<String, u64>> {
+        let mut lengths = BTreeMap::new();
+        for (id, queue) in queues {
+            lengths.insert(id.to_string(), queue.length().await.context("cannot read the queues' lengths")?);
+        }
+        Ok(lengths)
     }
 
     /// Waits until the matcher has finished a load and the ingestor has receipted all of it.

@@ -14,7 +14,7 @@ use fonds_matcher::Matcher;
 use fonds_relation_embedder::Embedder;
 use fonds_shared::Services;
 use fonds_shared::index::Index;
-use fonds_shared::messaging::Post;
+use fonds_shared::messaging::{Post, QueueId};
 use fonds_shared::metrics::Metrics;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage, catch_panic, handle_isolating};
 use fonds_shared::state::{Depth, State};
@@ -89,7 +89,7 @@ impl MemoryPost {
 
 #[async_trait]
 impl Post for MemoryPost {
-    async fn deliver(&self, to: Stage, messages: Vec<Bytes>) -> Result<()> {
+    async fn deliver(&self, QueueId(to, _): QueueId, messages: Vec<Bytes>) -> Result<()> {
         self.check()?;
         for message in messages {
             if to == Stage::Matcher {
@@ -99,6 +99,11 @@ impl Post for MemoryPost {
                 self.enqueue(to, vec![message]).await?;
             }
         }
+        Ok(())
+    }
+
+    /// One command writes at a time, so there is no other load to pass.
+    async fn hurry(&self, _: &str) -> Result<()> {
         Ok(())
     }
 }

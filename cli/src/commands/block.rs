@@ -7,7 +7,7 @@ use fonds_shared::state::{Entry, Node, Rows};
 use serde::Serialize;
 
 use super::explain::{Explanation, explain, resolve, route};
-use super::{Common, dry_run, status};
+use super::{Common, dry_run, in_effect, status};
 use crate::catalogue::{Access, Catalogue};
 use crate::say;
 use crate::terminal::{counted, print_json};
@@ -115,13 +115,14 @@ impl Options {
 
     async fn rule(self, common: &Common, catalogue: Catalogue, subject: Subject, verdict: Verdict) -> Result<()> {
         let before = catalogue.snapshot().await?;
-        let ruling = |time| Ruling {
-            arrival: Arrival { time, ..Arrival::default() },
-            verdict,
-            subject: subject.clone(),
-            reason: self.reason,
-        };
-        let fed = catalogue.submit(|part, time| part.rulings.push(ruling(time))).await?;
+        let mut feed = catalogue.feed().await?;
+        let arrival = Arrival { time: feed.began, ..Arrival::default() };
+        let ruling = Ruling { arrival, verdict, subject: subject.clone(), reason: self.reason };
+        feed.add(0, |part| part.rulings.push(ruling.clone())).await?;
+        let fed = feed.finish(|_| Ok(())).await?;
+        if !self.dry_run {
+            in_effect::confirm(&catalogue, &[ruling]).await?;
+        }
         let after = catalogue.snapshot().await?;
 
         let mut outcome = Outcome { documents_written: fed.documents_written, ..Outcome::default() };

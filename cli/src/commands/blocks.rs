@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::explain::resolve;
 use super::rejects_file::{self, RejectsFile};
-use super::{Common, block, dry_run, input};
+use super::{Common, block, dry_run, in_effect, input};
 use crate::catalogue::{Access, Catalogue};
 use crate::say;
 use crate::terminal::{counted, print_json};
@@ -155,7 +155,7 @@ impl Blocks {
         let default_path =
             (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.csv", feed.load)));
         let mut rejects = RejectsFile::new(self.rejects.clone().or(default_path), indicatif::ProgressBar::hidden());
-        let mut imported = 0;
+        let mut rulings = Vec::new();
         for row in reader.records() {
             let row = row?;
             if row.iter().all(str::is_empty) {
@@ -191,7 +191,7 @@ impl Blocks {
             };
             match ruling.await {
                 Ok(ruling) => {
-                    imported += 1;
+                    rulings.push(ruling.clone());
                     feed.add(0, |part| part.rulings.push(ruling)).await?;
                 }
                 Err(error) => {
@@ -208,6 +208,10 @@ impl Blocks {
             }
         }
         let written = feed.finish(|_| Ok(())).await?.documents_written;
+        if !self.dry_run {
+            in_effect::confirm(&catalogue, &rulings).await?;
+        }
+        let imported = rulings.len() as u64;
         let effects = if self.dry_run { Some(dry_run::effects(&catalogue).await?) } else { None };
         catalogue.close().await?;
         rejects.conclude();

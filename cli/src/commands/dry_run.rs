@@ -31,11 +31,12 @@ pub async fn effects(rehearsal: &Catalogue) -> Result<Effects> {
     while let Some(mut page) = pages.try_next().await? {
         page.sort_by(|a, b| a.id.cmp(&b.id));
         let ids: Vec<String> = page.iter().map(|hit| hit.id.clone()).collect();
-        let mut before =
-            if let Some(builder) = &mut builder { verify::build_all(builder, &ids).await? } else { Vec::new() }
-                .into_iter();
-        for Hit { id, json } in page {
-            let before = before.next();
+        let mut built = Vec::new().into_iter();
+        for (position, Hit { id, json }) in page.into_iter().enumerate() {
+            if let Some(builder) = builder.as_mut().filter(|_| built.len() == 0) {
+                built = builder.build_some(&ids[position..]).await?.into_iter();
+            }
+            let before = built.next();
             if before.as_ref().is_some_and(|before| verify::is_same(before, &json)) {
                 continue;
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::{Context, Result};
+use fonds_rules::limits::MEMBERS_DATA_BYTES;
 use fonds_rules::record::Status;
 use fonds_rules::{keys, merge, time};
 use fonds_shared::messaging::Ruling;
@@ -11,9 +12,10 @@ use serde::Serialize;
 
 use super::Common;
 use super::blocks::describe;
+use super::hidden::{hiding_works, level_above};
 use crate::catalogue::Access;
 use crate::say;
-use crate::terminal::print_json;
+use crate::terminal::{as_argument, print_json};
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -103,18 +105,27 @@ fn standing(id: &str, entry: &Entry) -> Vec<String> {
         )),
         Some(record) => {
             let version = record.stamp.version.map(|version| format!("version {version}, ")).unwrap_or_default();
-            let (sent, counted) = (record.head.status.name(), record.counts_as.name());
+            let (sent, counted) = (record.head.status.name(), record.shown_as().name());
             sentences.push(format!(
                 "{id} was sent as {sent} ({version}arrived {}).",
                 time::format(record.stamp.arrival.time)
             ));
             if sent != counted {
-                let blocked = entry.rulings.iter().any(|(_, subject, _)| subject.names().len() == 1);
+                let why = match entry.own_block() {
+                    Some(_) if !record.goes_on_hiding() => "it is blocked",
+                    None if record.is_being_restored() => "the restore or replay that brought it has not finished",
+                    _ => "the last whole load of its set did not have it",
+                };
+                sentences.push(format!("It counts as {counted}: {why}."));
+            }
+            if record.goes_on_hiding() {
                 sentences.push(format!(
-                    "It counts as {counted}: {}.",
-                    if blocked { "it is blocked" } else { "the last whole load of its set did not have it" }
+                    "It goes on hiding what is merged with it or lies beneath it, because it is blocked or was \
+                     suppressed; `fonds block --record {}` ends that.",
+                    as_argument(id)
                 ));
             }
+            sentences.extend(record.successor.as_ref().map(|work| format!("Its successor is {work}.")));
             sentences.extend(
                 record.head.invalid_keys.iter().map(|key| format!("Its key {key} is invalid and names nothing.")),
             );
@@ -130,12 +141,15 @@ fn standing(id: &str, entry: &Entry) -> Vec<String> {
 }
 
 fn why_target(members: &[(&str, &Stored)], snapshot: &Snapshot) -> String {
-    let rank = |record: &Stored| snapshot.meta.config.source_rank(record.head.source.as_deref());
+    let rank = |record: &Stored| snapshot.meta.config.source_rank(record.live_head().source.as_deref());
     match members {
+        [(id, target), (_, second), ..] if second.is_deleted && !target.is_deleted => {
+            format!("{id} is the target: the other members are deleted, or supplements.")
+        }
         [(id, target), (_, second), ..] if second.counts_as.is_live() && rank(target) < rank(second) => {
             format!(
                 "{id} is the target: of the members' sources, {} comes first in `precedence`.",
-                target.head.source.as_deref().unwrap_or_default()
+                target.live_head().source.as_deref().unwrap_or_default()
             )
         }
         [(id, _), (_, second), ..] if second.counts_as.is_live() => {
@@ -146,13 +160,11 @@ fn why_target(members: &[(&str, &Stored)], snapshot: &Snapshot) -> String {
     }
 }
 
-/// How the work got its place, and the suppressed work above it if there is one.
-async fn place(rows: &Rows, work: &str, members: &[(&str, &Stored)]) -> Result<(Vec<String>, Option<String>)> {
-    let placer = members
-        .iter()
-        .find(|(_, record)| record.counts_as.is_live() && (record.head.path.is_some() || record.head.parent.is_some()));
+/// How the work got its place, and whether that place hides it.
+async fn place(rows: &Rows, work: &str, members: &[(&str, &Stored)]) -> Result<(Vec<String>, bool)> {
+    let placer = members.iter().find(|(_, record)| record.counts_as.is_live() && record.live_head().has_place());
     let Some((placer, record)) = placer else {
-        return Ok((vec!["No member has a path or a parent.".to_owned()], None));
+        return Ok((vec!["No member has a path or a parent.".to_owned()], false));
     };
     let node: Node = rows.row::<Option<Node>>(work).await?.unwrap_or_default();
     let asked = match &node.anchor {
@@ -160,7 +172,7 @@ async fn place(rows: &Rows, work: &str, members: &[(&str, &Stored)]) -> Result<(
         Some(Anchor::Path(key)) => {
             format!("looks for its parent at the path {}", Shelf::split_key(key).unwrap_or_default().1)
         }
-        None if record.head.parent.is_some() => "has an invalid key as its parent".to_owned(),
+        None if record.live_head().parent.is_some() => "has an invalid key as its parent".to_owned(),
         None => "has a path of one segment".to_owned(),
     };
     let found = match (&node.named_parent, node.cut) {
@@ -171,20 +183,20 @@ async fn place(rows: &Rows, work: &str, members: &[(&str, &Stored)]) -> Result<(
         (None, _) if node.anchor.is_some() => "No work is there, so it is a root.".to_owned(),
         (None, _) => "So it is a root.".to_owned(),
     };
-    let mut above = node.parent().map(str::to_owned);
-    while let Some(id) = &above {
-        let ancestor: Node = rows.row::<Option<Node>>(id).await?.unwrap_or_default();
-        if ancestor.suppressed {
-            break;
-        }
-        above = ancestor.parent().map(str::to_owned);
-    }
     let mut sentences = vec![format!("It is placed by {placer}, which {asked}."), found];
-    sentences.extend(above.as_ref().map(|id| format!("It is suppressed because it lies beneath {id}, which is.")));
-    Ok((sentences, above))
+    const WAITS: &str = "waits for an unfinished load to bring its parent";
+    sentences.extend(node.held.then(|| format!("It is hidden because it {WAITS}.")));
+    let hiding = hiding_works(rows, level_above(&node)).await?;
+    sentences.extend(hiding.first().map(|(id, above)| {
+        format!("It is suppressed because it lies beneath {id}, which {}.", if above.suppressed { "is" } else { WAITS })
+    }));
+    Ok((sentences, node.held || !hiding.is_empty()))
 }
 
 async fn field_origins(snapshot: &Snapshot, members: &[(&str, &Stored)]) -> Result<BTreeMap<String, Vec<String>>> {
+    if members.iter().map(|(_, record)| u64::from(record.data_bytes)).sum::<u64>() > MEMBERS_DATA_BYTES {
+        return Ok(BTreeMap::new());
+    }
     let bodies = snapshot.rows.get_named(BODIES, members.iter().map(|(id, _)| *id).collect()).await?;
     let texts: Vec<&str> = members.iter().map(|(id, _)| std::str::from_utf8(&bodies[*id])).collect::<Result<_, _>>()?;
     let data = merge::fields(&texts, &snapshot.meta.config)?.into_iter();
@@ -248,12 +260,12 @@ pub async fn explain(snapshot: &Snapshot, name: &str) -> Result<Option<Explanati
         explanation.chain = route(&explanation.links, &id, &target).unwrap_or_default();
         explanation.why_target = Some(why_target(&members, snapshot));
         explanation.fields = field_origins(snapshot, &members).await?;
-        let (place, hidden_by) = place(rows, &target, &members).await?;
-        (explanation.place, explanation.public) = (place, !work.suppressed && hidden_by.is_none());
+        let (place, is_hidden) = place(rows, &target, &members).await?;
+        (explanation.place, explanation.public) = (place, !work.suppressed && !is_hidden);
         let member = |(id, record): &(&str, &Stored)| Member {
             id: (*id).to_owned(),
-            source: record.head.source.clone(),
-            status: record.counts_as,
+            source: record.live_head().source.clone(),
+            status: record.shown_as(),
             title: record.head.title.clone(),
         };
         explanation.members = members.iter().map(member).collect();

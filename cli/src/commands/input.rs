@@ -1,7 +1,7 @@
 //! The files that a command is given.
 
 use std::fs::File;
-use std::io::{IsTerminal, Read};
+use std::io::{BufRead, BufReader, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +10,7 @@ use fonds_loader::Provenance;
 use fonds_rules::time::Micros;
 use indicatif::ProgressBar;
 
-use crate::terminal::progress;
+use crate::terminal::{counted, progress};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -91,6 +91,15 @@ impl Inputs {
         Self { paths, contents, source, bar: progress("Reading", None) }
     }
 
+    /// "a.xml and 2 more files".
+    pub fn description(&self) -> String {
+        let first = self.paths.first().map(|path| name_of(path)).unwrap_or_default();
+        match self.paths.len() {
+            0 | 1 => first,
+            count => format!("{first} and {}", counted(count as u64 - 1, "more file")),
+        }
+    }
+
     /// Reads every file. It blocks, and stops only at an error from `take`.
     pub fn read(
         &self,
@@ -129,11 +138,15 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
 }
 
 /// The lines of one of Fonds's own outputs, gzipped or not.
-pub fn lines(path: &Path) -> Result<std::io::Lines<Box<dyn std::io::BufRead + Send>>> {
-    use std::io::{BufRead, BufReader};
-    let mut input = BufReader::new(open(path)?);
-    let gzipped =
-        input.fill_buf().with_context(|| format!("cannot read {}", path.display()))?.starts_with(&[0x1f, 0x8b]);
+pub fn lines(path: &Path) -> Result<Lines> {
+    lines_of(open(path)?).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub type Lines = std::io::Lines<Box<dyn BufRead + Send>>;
+
+pub fn lines_of(input: impl Read + Send + 'static) -> Result<Lines> {
+    let mut input = BufReader::new(input);
+    let gzipped = input.fill_buf()?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read + Send> =
         if gzipped { Box::new(flate2::bufread::MultiGzDecoder::new(input)) } else { Box::new(input) };
     let text: Box<dyn BufRead + Send> = Box::new(BufReader::with_capacity(

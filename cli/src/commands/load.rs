@@ -11,7 +11,7 @@ use fonds_rules::record::Status;
 use fonds_rules::time::Micros;
 use fonds_shared::messaging::RecordSet;
 use fonds_shared::rejects::{self, Reject};
-use fonds_shared::state::{Census, Entry, Row};
+use fonds_shared::state::{Census, Entry, Row, Rows, key_of};
 use serde::Serialize;
 
 use super::input::{self, Files, Inputs, Reading};
@@ -28,6 +28,9 @@ pub struct Load {
     /// The files are all that their source has: delete its other records
     #[arg(long)]
     replace: bool,
+    /// With --replace: the files are all of this database table only, such as a full load by DMS
+    #[arg(long, requires = "replace", value_name = "NAME")]
+    table: Option<String>,
     /// With --replace, go on despite rejects, or when over a tenth of the source would go
     #[arg(long, requires = "replace")]
     force: bool,
@@ -156,6 +159,8 @@ impl Load {
         let before = catalogue.state.snapshot().await?.filter(|_| self.replace);
 
         let feed = catalogue.feed().await?;
+        let name = if self.replace { format!("{}-replace", feed.load) } else { feed.load.clone() };
+        let mark = catalogue.begin_load(&name, inputs.description()).await?;
         let default_path =
             (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.jsonl", feed.load)));
         let mut rejects = RejectsFile::new(self.rejects.clone().or(default_path), inputs.bar.clone());
@@ -170,6 +175,7 @@ impl Load {
             summary.dry_run = Some(dry_run::effects(&catalogue).await?);
             summary.documents_written = 0;
         }
+        catalogue.end_load(mark).await?;
         catalogue.close().await?;
         summary.print(common, started)?;
         replaced?;
@@ -189,15 +195,22 @@ impl Load {
         let Some(source) = self.files.source.as_ref().or(only_source).cloned() else {
             bail!("{KEPT}: they do not all have one source; name the one to replace with --source");
         };
-        let set = RecordSet::Source(source.clone());
-        let mut absent = 0;
-        let mut scan = catalogue.snapshot().await?.rows.scan(&[Entry::TABLE], &[]).await?;
-        while let Some((_, entry)) = scan.next_row::<Entry>().await? {
-            absent += u64::from(entry.record.is_some_and(|record| record.is_dropped_by(&set, began)));
+        let set = match &self.table {
+            Some(table) => RecordSet::table(&source, &table.to_lowercase()),
+            None => RecordSet::Source(source.clone()),
+        };
+        let (members, absent) = count_members(&catalogue.snapshot().await?.rows, &set, began).await?;
+        if let Some(table) = &self.table {
+            ensure!(members > absent, "{KEPT}: none of them is a row of the table {table} of {source}; check --table");
         }
-        let census: Census =
-            if let Some(before) = before { before.rows.row(&source).await? } else { Census::default() };
-        let present = census.0.iter().sum::<u64>() - census.0[Status::Deleted as usize];
+        let present = match (before, &set) {
+            (None, _) => 0,
+            (Some(before), RecordSet::Source(_)) => {
+                let census: Census = before.rows.row(&source).await?;
+                census.0.iter().sum::<u64>() - census.0[Status::Deleted as usize]
+            }
+            (Some(before), _) => count_members(&before.rows, &set, began).await?.0,
+        };
         if !self.force {
             guard_removal(summary.rejected, absent, present, &source).context(KEPT)?;
         }
@@ -205,6 +218,17 @@ impl Load {
         summary.removed = absent;
         Ok(())
     }
+}
+
+/// How many records a set has, and how many of those have not arrived since `began`.
+async fn count_members(rows: &Rows, set: &RecordSet, began: Micros) -> Result<(u64, u64)> {
+    let (mut scan, mut members, mut absent) = (rows.scan(&key_of(Entry::TABLE, set.id_prefix()), &[]).await?, 0, 0);
+    while let Some((id, entry)) = scan.next_row::<Entry>().await? {
+        let Some(record) = entry.record.filter(|record| record.is_in(&id, set)) else { continue };
+        members += 1;
+        absent += u64::from(record.last_seen() < began);
+    }
+    Ok((members, absent))
 }
 
 pub const KEPT: &str = "the records were loaded, but nothing was deleted";

@@ -1,6 +1,6 @@
 //! The subcommands, one file each.
 
-mod backup;
+pub mod backup;
 mod block;
 mod blocks;
 pub mod check;
@@ -10,10 +10,12 @@ mod dry_run;
 pub mod explain;
 mod export;
 mod harvest;
+mod hidden;
+pub mod in_effect;
 mod input;
 mod load;
 mod redrive;
-mod reindex;
+pub mod reindex;
 mod rejects_file;
 mod replay;
 mod report;

@@ -21,7 +21,7 @@ pub async fn run(common: &Common) -> Result<()> {
     {
         // No more than were there, in case they fail and come straight back.
         let waiting = dead_letters.length().await?;
-        while moved.get(stage.name()).copied().unwrap_or(0) < waiting {
+        while moved.get(stage.0.name()).copied().unwrap_or(0) < waiting {
             let received =
                 dead_letters.receive().await.with_context(|| format!("cannot read the {stage}'s dead letters"))?;
             if received.is_empty() {
@@ -32,7 +32,7 @@ pub async fn run(common: &Common) -> Result<()> {
                 .await
                 .with_context(|| format!("cannot send to the {stage} queue"))?;
             futures::future::try_join_all(received.iter().map(|letter| dead_letters.delete(&letter.receipt))).await?;
-            *moved.entry(stage.name()).or_default() += received.len() as u64;
+            *moved.entry(stage.0.name()).or_default() += received.len() as u64;
         }
     }
     catalogue.close().await?;

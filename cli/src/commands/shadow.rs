@@ -1,6 +1,7 @@
 //! `fonds shadow`.
 
 use std::collections::BTreeSet;
+use std::io::Seek;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -50,11 +51,13 @@ impl Shadow {
             .unwrap_or_default();
 
         let (mut restored, mut written) = (0, 0);
-        if now - followed.at > SHORTEST_JOURNAL {
-            let copy = tempfile::NamedTempFile::new()?;
-            backup::write(&primary, copy.as_file()).await?;
+        if !(0..SHORTEST_JOURNAL).contains(&(now - followed.at)) {
+            // It has no name, so an interrupted command leaves no copy.
+            let mut copy = tempfile::tempfile()?;
+            backup::write(&primary, &copy).await?;
+            copy.rewind()?;
             let fed;
-            (restored, fed) = backup::Opened::new(copy.path())?.restore(&shadow).await?;
+            (restored, fed) = backup::Opened::new(self.primary.display().to_string(), copy)?.restore(&shadow).await?;
             written += fed.documents_written;
         }
         let journal = store::list(&primary.services.store, folder::JOURNAL).await?;

@@ -25,9 +25,11 @@ pub struct Status {
     pub sources: BTreeMap<String, BTreeMap<&'static str, u64>>,
     /// Loads whose changes are held, with how many of their parts are in.
     pub open_loads: BTreeMap<String, usize>,
-    /// Messages, by stage.
-    pub waiting: BTreeMap<&'static str, u64>,
-    pub dead_letters: BTreeMap<&'static str, u64>,
+    /// Loads that are running or were interrupted, with what each was loading and keeps hidden.
+    pub unfinished_loads: BTreeMap<String, String>,
+    /// Messages, by queue.
+    pub waiting: BTreeMap<String, u64>,
+    pub dead_letters: BTreeMap<String, u64>,
     /// Within the journal's time.
     pub rejected: u64,
     pub latest_rejects: Vec<String>,
@@ -49,7 +51,7 @@ pub async fn record_count(rows: &Rows) -> Result<u64> {
 }
 
 pub async fn status(catalogue: &Catalogue) -> Result<Status> {
-    let mut status = Status::default();
+    let mut status = Status { unfinished_loads: catalogue.unfinished_loads().await?, ..Status::default() };
     if let Some(stack) = catalogue.stack() {
         (status.waiting, status.dead_letters) =
             futures::try_join!(Stack::lengths(&stack.queues), Stack::lengths(&stack.dead_letters))?;
@@ -81,13 +83,19 @@ pub async fn status(catalogue: &Catalogue) -> Result<Status> {
     };
     rejects::each(&catalogue.services.store, None, note).await?;
     let queued =
-        status.waiting.iter().chain(&status.dead_letters).any(|(&stage, &count)| count > 0 && stage != "housekeeper");
-    status.finished = !queued && status.open_loads.is_empty() && status.documents.unwrap_or(0) == status.records;
+        status.waiting.iter().chain(&status.dead_letters).any(|(queue, &count)| count > 0 && queue != "housekeeper");
+    let is_loading = catalogue.is_behind || !status.open_loads.is_empty() || !status.unfinished_loads.is_empty();
+    status.finished = !queued && !is_loading && status.documents.unwrap_or(0) == status.records;
     Ok(status)
 }
 
+pub fn describe_unfinished(load: &str, description: &str) -> String {
+    format!("Load {load} has not finished ({description}). If it is no longer running, run it again.")
+}
+
 pub async fn run(common: &Common) -> Result<()> {
-    let status = status(&common.open(Access::Read).await?).await?;
+    let catalogue = common.open(Access::Read).await?;
+    let status = status(&catalogue).await?;
     if common.json {
         return print_json(&status);
     }
@@ -117,6 +125,12 @@ pub async fn run(common: &Common) -> Result<()> {
     }
     for (load, parts) in &status.open_loads {
         say!("Load {load} is in progress, with {} in.", counted(*parts as u64, "part"));
+    }
+    for (load, description) in &status.unfinished_loads {
+        say!("{}", describe_unfinished(load, description));
+    }
+    if catalogue.is_behind {
+        say!("Another command is writing to this folder, or has left work unfinished.");
     }
     for (counts, what) in [(&status.waiting, "waiting"), (&status.dead_letters, "dead (see `fonds redrive`)")] {
         for (stage, &count) in counts.iter().filter(|(_, count)| **count > 0) {

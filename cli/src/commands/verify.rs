@@ -1,6 +1,6 @@
 //! `fonds verify`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use fonds_relation_embedder::Builder;
 use fonds_rules::json::comparable;
 use fonds_rules::record::Record;
 use fonds_shared::Map;
-use fonds_shared::index::Generation;
-use fonds_shared::messaging::{Built, Order};
+use fonds_shared::index::{Generation, Hit};
+use fonds_shared::messaging::{Built, Order, is_restore};
 use fonds_shared::state::{Entry, Row, Rows, Snapshot};
 use futures::TryStreamExt;
 use serde::Serialize;
@@ -46,6 +46,8 @@ pub struct Findings {
     /// What the files have that cannot be read, and so was not checked.
     rejected: u64,
     repaired: u64,
+    /// Restores and replays that have not finished, so that the state itself is not whole.
+    unfinished: BTreeMap<String, String>,
     /// A hash of what each wrong document should have been.
     #[serde(skip)]
     expected: Map<String, u64>,
@@ -65,7 +67,16 @@ impl Findings {
         builder: &mut Builder,
         ids: &[String],
     ) -> Result<()> {
-        let (expected, held) = futures::try_join!(build_all(builder, ids), catalogue.index.get(generation, ids))?;
+        let mut rest = ids;
+        while !rest.is_empty() {
+            let expected = builder.build_some(rest).await?;
+            let some = rest.split_off(..expected.len()).expect("no more are built than were asked for");
+            self.note(expected, catalogue.index.get(generation, some).await?);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, expected: Vec<Built>, held: Vec<Hit>) {
         let held: Map<String, String> = held.into_iter().map(|hit| (hit.id, hit.json)).collect();
         for built in expected {
             let list = match (built.status, held.get(&built.id)) {
@@ -80,21 +91,11 @@ impl Findings {
                 list.push(built.id);
             }
         }
-        Ok(())
     }
 }
 
 pub fn builder(snapshot: Snapshot) -> Builder {
     Builder::new(snapshot, READER_CACHE_BYTES)
-}
-
-/// The documents of sorted, distinct ids.
-pub async fn build_all(builder: &mut Builder, ids: &[String]) -> Result<Vec<Built>> {
-    let mut built = Vec::with_capacity(ids.len());
-    while built.len() < ids.len() {
-        built.extend(builder.build_some(&ids[built.len()..]).await?);
-    }
-    Ok(built)
 }
 
 pub fn is_same(built: &Built, json: &str) -> bool {
@@ -190,7 +191,7 @@ async fn compare_with_state(rows: &Rows, records: Vec<Record>, findings: &mut Fi
             continue;
         };
         let superseded = match stored.stamp.version.unwrap_or(0).cmp(&record.version.unwrap_or(0)) {
-            std::cmp::Ordering::Equal => record.modified.is_some_and(|modified| stored.stamp.rank().1 > modified),
+            std::cmp::Ordering::Equal => record.modified.is_some_and(|modified| stored.stamp.time() > modified),
             order => order.is_gt(),
         };
         if stored.head == record.head {
@@ -227,8 +228,13 @@ impl Verify {
             let left = repair(&catalogue, None, &findings).await?.len();
             (findings.repaired, wrong) = ((wrong - left) as u64, left);
         }
+        findings.unfinished = catalogue.unfinished_loads().await?;
+        findings.unfinished.retain(|load, _| is_restore(load));
         catalogue.close().await?;
-        let sound = wrong == 0 && findings.not_loaded.is_empty() && findings.loaded_differently.is_empty();
+        let sound = wrong == 0
+            && findings.unfinished.is_empty()
+            && findings.not_loaded.is_empty()
+            && findings.loaded_differently.is_empty();
         if common.json {
             print_json(&findings)?
         } else {
@@ -267,5 +273,8 @@ fn print(findings: &Findings, wrong: usize, repairing: bool) -> Result<()> {
         _ => "`fonds verify --repair` mends the index.".to_owned(),
     };
     say!("Checked {}. {verdict}", counted(findings.checked, "document"));
+    for (load, description) in &findings.unfinished {
+        say!("But the state is not whole. {}", status::describe_unfinished(load, description));
+    }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Context, Result};
 use fonds_rules::document::DocumentStatus;
 use fonds_rules::json::Text;
-use fonds_shared::index::{Hit, Query, data_words, order_text};
+use fonds_shared::index::{Damaged, Hit, Query, data_words, order_text};
 use fonds_shared::messaging::Built;
 use serde::Deserialize;
 use tantivy::query::{BooleanQuery, BoostQuery, Query as Condition, TermQuery};
@@ -13,8 +13,6 @@ use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, Te
 use tantivy::tokenizer::{AsciiFoldingFilter, LowerCaser, SimpleTokenizer, TextAnalyzer};
 use tantivy::{DocAddress, DocSet, Searcher, TERMINATED, TantivyDocument, Term};
 use unicode_normalization::UnicodeNormalization;
-
-use super::Damaged;
 
 #[derive(Clone, Copy)]
 pub struct Fields {

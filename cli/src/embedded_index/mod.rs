@@ -1,5 +1,6 @@
 //! The index on local disk: one Tantivy index for each generation.
 
+mod directory;
 mod fields;
 
 use std::collections::BTreeMap;
@@ -9,15 +10,17 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use fonds_shared::Map;
-use fonds_shared::index::{Generation, Hit, Hits, Index, MissingIndex, Query, Written};
+use fonds_shared::index::{Damaged, Generation, Hit, Hits, Index, MissingIndex, Query, Written};
 use fonds_shared::messaging::Built;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use tantivy::collector::{Count, TopDocs};
+use tantivy::directory::MmapDirectory;
 use tantivy::indexer::{LogMergePolicy, NoMergePolicy};
 use tantivy::{DocAddress, IndexReader, IndexWriter, Order, ReloadPolicy, Searcher, Term};
 
 use crate::catalogue::write_atomically;
+use directory::Readable;
 use fields::{Fields, analyzer, schema};
 
 const WRITER_BYTES: usize = 128 << 20;
@@ -25,7 +28,12 @@ const WRITER_BYTES: usize = 128 << 20;
 const MOST_UNCOMMITTED: usize = 500_000;
 /// In documents. A merge maps its segments whole, and a full load's eight are gigabytes.
 const LARGEST_MERGED: usize = 100_000;
-const PAGE: u32 = 2000;
+/// Tantivy queues 10,000 documents whatever their size, and a commit empties that queue. So there is one
+/// whenever the documents of over `LARGE_BYTES` have added up to `MOST_LARGE_BYTES`.
+const LARGE_BYTES: usize = 8 << 10;
+const MOST_LARGE_BYTES: usize = 96 << 20;
+const PAGE_DOCUMENTS: usize = 2000;
+const PAGE_BYTES: usize = 32 << 20;
 
 /// What is written is durable only after `refresh`.
 pub struct EmbeddedIndex {
@@ -43,11 +51,8 @@ struct Opened {
 struct Writing {
     writer: IndexWriter,
     uncommitted: Map<String, u64>,
+    large_bytes: usize,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("the embedded index is damaged; `fonds reindex` builds it again")]
-pub struct Damaged;
 
 impl Opened {
     fn with_writer<T>(&self, work: impl FnOnce(&mut Writing) -> Result<T>) -> Result<T> {
@@ -60,14 +65,14 @@ impl Opened {
                 let mut policy = LogMergePolicy::default();
                 policy.set_max_docs_before_merge(LARGEST_MERGED);
                 writer.set_merge_policy(Box::new(policy));
-                none.insert(Writing { writer, uncommitted: Map::default() })
+                none.insert(Writing { writer, uncommitted: Map::default(), large_bytes: 0 })
             }
         })
     }
 
     fn commit(&self, writing: &mut Writing) -> Result<()> {
         writing.writer.commit().context("cannot write the embedded index")?;
-        writing.uncommitted = Map::default();
+        (writing.uncommitted, writing.large_bytes) = (Map::default(), 0);
         Ok(self.reader.reload()?)
     }
 
@@ -98,8 +103,13 @@ impl Opened {
                 writing.writer.add_document(document).context("cannot write the embedded index")?;
             }
             writing.uncommitted.insert(built.id.clone(), version);
+            writing.large_bytes += built.json.len().saturating_sub(LARGE_BYTES);
         }
-        if writing.uncommitted.len() > MOST_UNCOMMITTED { self.commit(writing) } else { Ok(()) }
+        if writing.uncommitted.len() > MOST_UNCOMMITTED || writing.large_bytes > MOST_LARGE_BYTES {
+            self.commit(writing)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -125,7 +135,8 @@ impl EmbeddedIndex {
         if let Some(opened) = open.get(&generation) {
             return Ok(opened.clone());
         }
-        let index = tantivy::Index::open_in_dir(self.folder_of(&generation)).context(Damaged)?;
+        let directory = Readable(MmapDirectory::open(self.folder_of(&generation)).context(Damaged)?);
+        let index = tantivy::Index::open(directory).context(Damaged)?;
         index.tokenizers().register("folded", analyzer());
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into().context(Damaged)?;
         Ok(open
@@ -234,17 +245,25 @@ impl Index for EmbeddedIndex {
             // Reading everything anyway, so damage is looked for first.
             let damaged = self.opened(generation).await?.index.validate_checksum().context(Damaged)?;
             anyhow::ensure!(damaged.is_empty(), Damaged);
-            let segments = searcher.segment_readers().iter().zip(0..);
-            let starts: Vec<(u32, u32)> = segments
-                .flat_map(|(segment, ordinal)| {
-                    (0..segment.max_doc()).step_by(PAGE as usize).map(move |start| (ordinal, start))
-                })
-                .collect();
-            anyhow::Ok(stream::iter(starts).map(move |(ordinal, start)| {
-                let segment = searcher.segment_reader(ordinal);
-                let alive = (start..segment.max_doc().min(start + PAGE)).filter(|&doc| !segment.is_deleted(doc));
-                alive.map(|doc| fields.hit(&searcher, DocAddress::new(ordinal, doc))).collect()
-            }))
+            let segments = searcher.segment_readers().to_vec().into_iter().zip(0..);
+            let mut addresses = segments.flat_map(|(segment, ordinal)| {
+                (0..segment.max_doc())
+                    .filter(move |&doc| !segment.is_deleted(doc))
+                    .map(move |doc| DocAddress::new(ordinal, doc))
+            });
+            let mut next_page = move || {
+                let (mut page, mut bytes) = (Vec::new(), 0);
+                while page.len() < PAGE_DOCUMENTS
+                    && bytes < PAGE_BYTES
+                    && let Some(address) = addresses.next()
+                {
+                    let hit = fields.hit(&searcher, address)?;
+                    bytes += hit.json.len();
+                    page.push(hit);
+                }
+                Ok((!page.is_empty()).then_some(page))
+            };
+            anyhow::Ok(stream::iter(std::iter::from_fn(move || next_page().transpose())))
         };
         futures::TryStreamExt::try_flatten(stream::once(pages)).boxed()
     }

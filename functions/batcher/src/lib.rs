@@ -5,7 +5,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use fonds_shared::index::Generation;
-use fonds_shared::messaging::{Changed, Job, Reach, Release, Waybill, wire};
+use fonds_shared::messaging::{Changed, Job, Lane, QueueId, Reach, Release, Waybill, wire};
 use fonds_shared::receipts::Splitter;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 use fonds_shared::state::{Child, Entry, Lists, Owner, Row, Rows, Snapshot, Snapshots, State, key_of};
@@ -37,16 +37,17 @@ impl Batcher {
         &self,
         ids: &[String],
         only: Option<&Generation>,
-        least: u64,
+        (least, urgent): (u64, bool),
         pieces: &mut Splitter,
     ) -> Result<()> {
         let job = |ids: &[String]| Job {
             waybill: Waybill { least, tickets: pieces.piece(false) },
             ids: ids.to_vec(),
             only: only.cloned(),
+            urgent,
         };
         let jobs = ids.chunks(JOB_IDS).map(job).map(|job| wire::encode(&job)).collect();
-        self.services.post.deliver(Stage::RelationEmbedder, jobs).await
+        self.services.post.deliver(QueueId(Stage::RelationEmbedder, Lane::urgent_if(urgent)), jobs).await
     }
 
     /// Sends jobs for every record from `from` on. Returns where to go on from if time ran out.
@@ -66,14 +67,14 @@ impl Batcher {
             }
             let id = String::from_utf8(key[1..].to_vec())?;
             if ids.len() == JOB_IDS {
-                self.send_jobs(&std::mem::take(&mut ids), Some(generation), least, pieces).await?;
+                self.send_jobs(&std::mem::take(&mut ids), Some(generation), (least, false), pieces).await?;
                 if invocation.is_late() {
                     return Ok(Some(id));
                 }
             }
             ids.push(id);
         }
-        self.send_jobs(&ids, Some(generation), least, pieces).await?;
+        self.send_jobs(&ids, Some(generation), (least, false), pieces).await?;
         Ok(None)
     }
 }
@@ -124,6 +125,8 @@ impl Handler for Batcher {
     async fn handle(&self, releases: &[Release], invocation: &Invocation) -> Result<()> {
         let least = releases.iter().map(|release| release.waybill.least).max().unwrap_or(0);
         let mut pieces = Splitter::new(releases.iter().flat_map(|release| release.waybill.tickets.clone()).collect());
+        let urgent = releases.iter().all(|release| release.urgent);
+        let queue = |stage| QueueId(stage, Lane::urgent_if(urgent));
         let mut changed = Changed::default();
         releases.iter().for_each(|release| changed.absorb(release.changed.clone()));
 
@@ -145,12 +148,12 @@ impl Handler for Batcher {
         ids.dedup();
         if !changed.is_empty() {
             let waybill = Waybill { least, tickets: pieces.piece(false) };
-            self.services.post.send(Stage::Batcher, &Release { waybill, changed }).await?;
+            self.services.post.send(queue(Stage::Batcher), &Release { waybill, changed, urgent }).await?;
         }
         // The last job goes even if it is empty: it carries the last piece of each ticket.
         let last = ids.split_off(ids.len().saturating_sub(1) / JOB_IDS * JOB_IDS);
-        self.send_jobs(&ids, None, least, &mut pieces).await?;
+        self.send_jobs(&ids, None, (least, urgent), &mut pieces).await?;
         let waybill = Waybill { least, tickets: pieces.piece(true) };
-        self.services.post.send(Stage::RelationEmbedder, &Job { waybill, ids: last, only: None }).await
+        self.services.post.send(queue(Stage::RelationEmbedder), &Job { waybill, ids: last, only: None, urgent }).await
     }
 }

@@ -7,13 +7,13 @@ use anyhow::Result;
 use async_trait::async_trait;
 use fonds_rules::time::{DAY, Micros};
 use fonds_shared::Services;
+use fonds_shared::chores::Chores;
 use fonds_shared::messaging::Request;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 use fonds_shared::state::{Depth, State};
 use fonds_shared::store::{self, folder};
 use fonds_shared::trail;
-use futures::{StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize};
+use futures::StreamExt;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -41,13 +41,6 @@ impl Default for Settings {
     }
 }
 
-/// When the occasional chores were last done.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Chores {
-    expired: Micros,
-    erased: Micros,
-}
-
 pub struct Housekeeper {
     services: Services,
     settings: Settings,
@@ -66,12 +59,13 @@ impl Housekeeper {
     /// Does what is due or, if `thoroughly`, everything. Returns whether the state was rewritten whole.
     pub async fn tidy(&self, thoroughly: bool) -> Result<bool> {
         let (store, now) = (&self.services.store, self.services.clock.now());
-        let key = format!("{}/chores", folder::HOUSEKEEPING);
-        let recorded: Option<Chores> =
-            store::read_if_there(store, &key).await?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut chores = recorded.unwrap_or(Chores { expired: now, erased: now });
+        let recorded = Chores::read(store).await?;
+        let mut chores =
+            recorded.unwrap_or(Chores { expired: now, erased: now, journal_whole_after: None, future_seen: None });
+        // A chore that a wrong clock dated in the future is due.
+        let is_due = |last: Micros, days: i64| thoroughly || now - last >= days * DAY || last > now + DAY;
 
-        let erasing = thoroughly || now - chores.erased >= self.settings.erasure_days * DAY;
+        let erasing = is_due(chores.erased, self.settings.erasure_days);
         if let Some(uncompacted) = self.state.uncompacted().await? {
             if erasing || uncompacted >= self.settings.compact_from {
                 self.compact(if erasing { Depth::Full } else { Depth::Due }).await?;
@@ -81,14 +75,11 @@ impl Housekeeper {
         if erasing {
             chores.erased = now;
         }
-        if thoroughly || now - chores.expired >= DAY {
-            for folder in [folder::JOURNAL, folder::PAYLOADS, folder::REJECTS, folder::RECEIPTS] {
-                self.expire(folder, now - self.settings.journal_days * DAY).await?;
-            }
-            chores.expired = now;
+        if is_due(chores.expired, 1) {
+            self.expire(&mut chores, now).await?;
         }
         if recorded != Some(chores) {
-            store::write(store, &key, serde_json::to_vec(&chores)?).await?;
+            chores.write(store).await?;
         }
         match trail::tidy(store, now, self.settings.trail_days, thoroughly).await {
             // Trails never fail the work that they record.
@@ -98,14 +89,33 @@ impl Housekeeper {
         Ok(erasing)
     }
 
-    async fn expire(&self, folder: &str, before: Micros) -> Result<()> {
-        let listing = self.services.store.list(Some(&folder.into()));
-        let mut old = listing
-            .try_filter(|object| std::future::ready(object.last_modified.timestamp_micros() < before))
-            .chunks(1000);
-        while let Some(objects) = old.next().await {
-            store::delete(&self.services.store, objects.into_iter().collect::<Result<Vec<_>, _>>()?).await?;
+    /// Deletes what is kept only for the journal's days.
+    async fn expire(&self, chores: &mut Chores, now: Micros) -> Result<()> {
+        let (store, before) = (&self.services.store, now - self.settings.journal_days * DAY);
+        let (future_seen, mut any_in_future) = (chores.future_seen.unwrap_or(now), false);
+        for folder in [folder::JOURNAL, folder::PAYLOADS, folder::REJECTS, folder::RECEIPTS, folder::LOADS] {
+            let mut listing = store.list(Some(&folder.into())).chunks(1000);
+            while let Some(objects) = listing.next().await {
+                let (mut old, mut newest) = (Vec::new(), None);
+                for object in objects {
+                    let object = object?;
+                    let dated = object.last_modified.timestamp_micros();
+                    let written = if dated > now + DAY { future_seen } else { dated };
+                    any_in_future |= written != dated && written >= before;
+                    if written < before {
+                        newest = newest.max(Some(written));
+                        old.push(object);
+                    }
+                }
+                // Recorded first, so that a replay never trusts a journal that has lost something.
+                if folder == folder::JOURNAL && newest > chores.journal_whole_after {
+                    chores.journal_whole_after = newest;
+                    chores.write(store).await?;
+                }
+                store::delete(store, old).await?;
+            }
         }
+        (chores.expired, chores.future_seen) = (now, any_in_future.then_some(future_seen));
         Ok(())
     }
 }

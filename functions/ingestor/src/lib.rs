@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use fonds_rules::document::DocumentStatus;
 use fonds_shared::Services;
 use fonds_shared::aws::Topic;
-use fonds_shared::index::{Generation, Index, MissingIndex, Standing, Written};
+use fonds_shared::index::{Damaged, Generation, Index, MissingIndex, Standing, Written};
 use fonds_shared::messaging::{Built, Bulk, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::patience::{Patience, backoff};
@@ -119,14 +119,34 @@ impl Ingestor {
         Ok(())
     }
 
+    /// Whether a failed write can be left undone. It can if readers do not see that generation, and
+    /// `fonds reindex` would rebuild or compare all of it before they did.
+    async fn can_do_without(&self, generation: &Generation, error: &anyhow::Error, any_written: bool) -> Result<bool> {
+        let is_lost = error.is::<MissingIndex>() || error.is::<Damaged>();
+        let store = &self.services.store;
+        // A rollback changes the standing and then looks for this note, so one of the two sees the other.
+        if generation.standing(store).await? == Some(Standing::Replaced) {
+            generation.note_missed_write(store).await?;
+        }
+        match generation.standing(store).await? {
+            Some(Standing::Retired) if is_lost => return Ok(true),
+            None | Some(Standing::Created) if !is_lost => return Ok(false),
+            _ => {}
+        }
+        Ok(self.index.published().await?.map_or(any_written, |published| published != *generation))
+    }
+
     async fn ingest(&self, bulk: &Bulk, invocation: &Invocation) -> Result<()> {
-        let mut written = 0;
-        for generation in &bulk.generations {
-            match self.write(generation, bulk, invocation).await {
-                Err(error)
-                    if error.is::<MissingIndex>()
-                        && generation.standing(&self.services.store).await? == Some(Standing::Retired) => {}
-                result => written += result?,
+        // Side by side, so that trouble with one generation keeps nothing from another.
+        let writes = bulk.generations.iter().map(|generation| self.write(generation, bulk, invocation));
+        let outcomes = futures::future::join_all(writes).await;
+        let (any_written, mut written) = (outcomes.iter().any(Result::is_ok), 0);
+        for (generation, outcome) in bulk.generations.iter().zip(outcomes) {
+            match outcome {
+                Err(error) if self.can_do_without(generation, &error, any_written).await? => {
+                    tracing::warn!(%generation, error = format!("{error:#}"), "skipped a generation that readers do not see");
+                }
+                outcome => written += outcome?,
             }
         }
         if bulk.announce {

@@ -8,10 +8,10 @@ mod packer;
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use bytes::Bytes;
-use fonds_formats::Origin;
+use fonds_formats::{Item, Origin};
 use fonds_rules::time::Micros;
 use fonds_shared::Services;
 use fonds_shared::messaging::wire::{self, Unreadable};
@@ -23,6 +23,11 @@ pub use fetcher::Fetcher;
 use notification::Object;
 pub use packer::{PART_RECORDS, Packer, Parcel, Progress, Provenance, load_id, located};
 
+/// Of a batch's small files, this many are read at once. The rest go to the queue for files.
+const SMALL_FILES_AT_ONCE: usize = 4;
+/// A batch with more takedowns than this is part of a load, and they wait their turn.
+const MOST_URGENT_MESSAGES: usize = 100;
+
 /// Opens a bucket by name.
 pub type Buckets = Arc<dyn Fn(&str) -> Store + Send + Sync>;
 
@@ -32,16 +37,27 @@ pub struct Settings {
     pub input_prefix: String,
     pub fetcher: Option<Fetcher>,
     pub part_records: usize,
+    /// Its input is another pipeline's journal, whose parts may lift blocks.
+    pub is_shadow: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { readers: Default::default(), input_prefix: String::new(), fetcher: None, part_records: PART_RECORDS }
+        Self {
+            readers: Default::default(),
+            input_prefix: String::new(),
+            fetcher: None,
+            part_records: PART_RECORDS,
+            is_shadow: false,
+        }
     }
 }
 
 pub enum Message {
+    /// As S3 has notified them.
     Objects(Vec<Object>),
+    /// An object that an earlier invocation has left for this one.
+    PutOff(Object),
     Records(Bytes, Micros),
     Id(String, Micros),
 }
@@ -53,15 +69,16 @@ pub struct Loader {
     input_prefix: String,
     fetcher: Option<Fetcher>,
     part_records: usize,
+    is_shadow: bool,
 }
 
 impl Loader {
     pub fn new(services: Services, buckets: Buckets, settings: Settings) -> Self {
-        let Settings { readers, input_prefix, fetcher, part_records } = settings;
-        Self { services, buckets, readers: Arc::new(readers), input_prefix, fetcher, part_records }
+        let Settings { readers, input_prefix, fetcher, part_records, is_shadow } = settings;
+        Self { services, buckets, readers: Arc::new(readers), input_prefix, fetcher, part_records, is_shadow }
     }
 
-    /// Packs the records of many messages together.
+    /// Packs the records of many messages together, and those that only take something down apart.
     async fn load_messages(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
         let ids: Vec<String> = messages
             .iter()
@@ -71,34 +88,48 @@ impl Loader {
             Some(fetcher) if !ids.is_empty() => fetcher.fetch(ids).await?,
             _ => Default::default(),
         };
-        let load = load_id(self.services.clock.now(), fastrand::u64(..));
-        let mut packer = Packer::unnumbered(load, self.part_records);
+        let mut read = Vec::new();
         for message in messages {
             let (name, content, time) = match message {
-                Message::Objects(_) => continue,
+                Message::Objects(_) | Message::PutOff(_) => continue,
                 Message::Records(content, time) => ("a message".to_owned(), Some(content), *time),
                 Message::Id(id, time) => (format!("the record notified as {id}"), fetched.get(id), *time),
             };
             let Some(content) = content else {
-                packer.end_file(&name, Some(anyhow!("it is not where FONDS_FETCH_FROM points")));
+                self.reject(&name, &[], "it is not where FONDS_FETCH_FROM points".to_owned(), invocation).await?;
                 continue;
             };
-            // By content, since a redriven message has a new id.
-            let from = Provenance { name: &name, file: xxhash_rust::xxh3::xxh3_64(content), time };
-            let mut parcels = Vec::new();
+            let mut items = Vec::new();
             let outcome =
                 fonds_formats::read(&content[..], Origin { name: &name, source: None }, &self.readers, &mut |item| {
-                    parcels.extend(packer.take(item, from));
+                    items.push(item);
                     Ok(())
                 });
             if let Err(error) = outcome {
                 self.reject(&name, content, format!("{error:#}"), invocation).await?;
             }
-            for parcel in parcels {
-                parcel.submit(&self.services, invocation).await?;
-            }
+            // By content, since a redriven message has a new id.
+            read.push((name, xxhash_rust::xxh3::xxh3_64(content), time, items));
         }
-        packer.finish().submit(&self.services, invocation).await
+        let (mut takedowns, mut others): (Vec<_>, Vec<_>) =
+            read.into_iter().partition(|(.., items)| only_takes_down(items));
+        if takedowns.len() > MOST_URGENT_MESSAGES {
+            others.append(&mut takedowns);
+        }
+        for (messages, urgent) in [(takedowns, true), (others, false)] {
+            let load = load_id(self.services.clock.now(), fastrand::u64(..));
+            let mut packer = Packer::unnumbered(load, self.part_records, urgent);
+            for (name, file, time, items) in messages {
+                for item in items {
+                    if let Some(parcel) = packer.take(item, Provenance { name: &name, file, time }) {
+                        parcel.submit(&self.services, invocation).await?;
+                    }
+                }
+                packer.end_file(&name, None);
+            }
+            packer.finish().submit(&self.services, invocation).await?;
+        }
+        Ok(())
     }
 
     async fn reject(&self, name: &str, content: &[u8], cause: String, invocation: &Invocation) -> Result<()> {
@@ -113,6 +144,14 @@ impl Loader {
     }
 }
 
+/// Whether a message has deletions and suppressions, and no other record.
+fn only_takes_down(items: &[Item]) -> bool {
+    items.iter().all(|item| match item {
+        Item::Record { json, .. } => fonds_rules::native::status_of(json).is_some_and(|status| status.is_takedown()),
+        _ => true,
+    })
+}
+
 #[async_trait]
 impl Handler for Loader {
     type Message = Message;
@@ -120,7 +159,7 @@ impl Handler for Loader {
 
     async fn open(&self, Incoming { body, first_sent }: Incoming) -> Result<Message> {
         if wire::is_ours(&body) {
-            return Ok(Message::Objects(vec![wire::decode(&body)?]));
+            return Ok(Message::PutOff(wire::decode(&body)?));
         }
         if let Some(objects) = notification::created_objects(&body) {
             return Ok(Message::Objects(objects));
@@ -135,21 +174,35 @@ impl Handler for Loader {
     }
 
     fn runs_alone(&self, message: &Message) -> bool {
-        matches!(message, Message::Objects(_))
+        matches!(message, Message::PutOff(_))
     }
 
     async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
+        self.load_messages(messages, invocation).await?;
+        let (mut now, mut later) = (Vec::new(), Vec::new());
         for message in messages {
-            let Message::Objects(objects) = message else { continue };
-            for (position, object) in objects.iter().enumerate() {
-                if position > 0 && invocation.is_late() {
-                    self.services.post.send(Stage::Loader, object).await?;
-                } else {
-                    self.load_object(object, invocation).await?;
+            match message {
+                Message::PutOff(object) => now.push(object),
+                Message::Objects(objects) => {
+                    for object in objects {
+                        let is_small = object.size.is_some_and(|size| size <= object::SMALL_BYTES);
+                        if is_small && now.len() < SMALL_FILES_AT_ONCE { &mut now } else { &mut later }.push(object);
+                    }
                 }
+                Message::Records(..) | Message::Id(..) => {}
             }
         }
-        self.load_messages(messages, invocation).await
+        if !later.is_empty() {
+            self.put_off(later).await?;
+        }
+        for object in now {
+            match self.load_object(object, invocation).await {
+                // So that one file that cannot be read does not hold up the rest of its batch.
+                Err(_) if object.size.is_some() => self.put_off([object]).await?,
+                outcome => outcome?,
+            }
+        }
+        Ok(())
     }
 
     async fn salvage(&self, message: Message, cause: &str, invocation: &Invocation) -> Result<Vec<Message>> {
@@ -157,7 +210,7 @@ impl Handler for Loader {
         match message {
             Message::Records(content, _) => self.reject("a message", &content, cause, invocation).await?,
             Message::Id(id, _) => self.reject("a message", id.as_bytes(), cause, invocation).await?,
-            Message::Objects(_) => bail!(cause),
+            Message::Objects(_) | Message::PutOff(_) => bail!(cause),
         }
         Ok(Vec::new())
     }

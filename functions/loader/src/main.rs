@@ -14,6 +14,7 @@ fn main() -> anyhow::Result<()> {
             readers: environment.config().await?.readers,
             input_prefix: lambda::optional("FONDS_INPUT_PREFIX").unwrap_or_default(),
             fetcher: lambda::optional("FONDS_FETCH_FROM").map(|from| Fetcher::new(&from, &aws, secret)).transpose()?,
+            is_shadow: lambda::optional("FONDS_SHADOW").is_some_and(|value| value == "true"),
             ..Settings::default()
         };
         Ok(Loader::new(environment.services.clone(), Arc::new(move |name| aws.bucket(name)), settings))

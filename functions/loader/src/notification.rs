@@ -1,6 +1,7 @@
 //! S3's event notifications. Only the fields that are needed are read: emulators omit others.
 
 use fonds_rules::time::{self, Micros};
+use fonds_shared::messaging::wire;
 use serde::{Deserialize, Serialize};
 
 use crate::packer::Progress;
@@ -12,9 +13,17 @@ pub struct Object {
     pub key: String,
     /// When it was written. The notification has this to the millisecond, the object to the second.
     pub time: Option<Micros>,
-    /// Set once loading has begun, so that it goes on in the same content.
+    /// With `version`, this makes sure that what is read is the content that was notified.
     pub e_tag: Option<String>,
     pub progress: Progress,
+    pub version: Option<String>,
+    /// Set while it is on the loader's main queue, if the notification says.
+    #[serde(skip)]
+    pub size: Option<u64>,
+}
+
+impl wire::Message for Object {
+    type Format1 = Self;
 }
 
 #[derive(Deserialize)]
@@ -47,13 +56,21 @@ struct Event {
 #[derive(Deserialize)]
 struct Place {
     bucket: Named,
-    object: Named,
+    object: Written,
 }
 
 #[derive(Deserialize)]
 struct Named {
-    #[serde(alias = "key")]
     name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Written {
+    key: String,
+    size: Option<u64>,
+    e_tag: Option<String>,
+    version_id: Option<String>,
 }
 
 /// The objects that were created, or None if this is no S3 notification.
@@ -63,11 +80,14 @@ pub fn created_objects(body: &[u8]) -> Option<Vec<Object>> {
         events.into_iter().filter(|event| event.event_name.as_ref().is_none_or(|name| name.contains("ObjectCreated")));
     let objects = created.map(|event| Object {
         bucket: event.s3.bucket.name,
-        key: percent_encoding::percent_decode_str(&event.s3.object.name.replace('+', " "))
+        key: percent_encoding::percent_decode_str(&event.s3.object.key.replace('+', " "))
             .decode_utf8_lossy()
             .into_owned(),
         time: event.event_time.as_deref().and_then(time::parse),
-        e_tag: None,
+        e_tag: event.s3.object.e_tag.map(|tag| format!("\"{}\"", tag.trim_matches('"'))),
+        // A bucket whose versioning is suspended gives every new object this version.
+        version: event.s3.object.version_id.filter(|version| version != "null"),
+        size: event.s3.object.size,
         progress: Progress::default(),
     });
     Some(objects.filter(|object| !object.key.ends_with('/')).collect())

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use fonds_formats::Origin;
-use fonds_shared::messaging::wire;
+use fonds_shared::messaging::{Lane, QueueId, wire};
 use fonds_shared::stage::{Invocation, Stage};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -19,7 +19,7 @@ use crate::notification::Object;
 use crate::packer::{Packer, Parcel, Provenance, load_id};
 
 /// An object up to this size is read in place; a larger one streams through a thread.
-const SMALL_BYTES: u64 = 64 << 10;
+pub(crate) const SMALL_BYTES: u64 = 64 << 10;
 /// More than any journal part.
 const PART_BYTES: u64 = 64 << 20;
 
@@ -89,27 +89,29 @@ impl Reading {
 }
 
 impl Loader {
+    /// Leaves an object, or the rest of it, to an invocation that no message waits behind.
+    pub(crate) async fn put_off(&self, objects: impl IntoIterator<Item = &Object>) -> Result<()> {
+        let messages = objects.into_iter().map(wire::encode).collect();
+        self.services.post.deliver(QueueId(Stage::Loader, Lane::Files), messages).await
+    }
+
     pub(crate) async fn load_object(&self, object: &Object, invocation: &Invocation) -> Result<()> {
         let name = format!("s3://{}/{}", object.bucket, object.key);
         let Ok(path) = Path::parse(&object.key) else {
             let cause = "its key has an empty folder name, `..` or a control character; upload it under another";
             return self.reject(&name, &[], cause.to_owned(), invocation).await;
         };
-        let options = GetOptions { if_match: object.e_tag.clone(), ..GetOptions::default() };
+        let options =
+            GetOptions { if_match: object.e_tag.clone(), version: object.version.clone(), ..GetOptions::default() };
         let result = match (self.buckets)(&object.bucket).get_opts(&path, options).await {
             Err(object_store::Error::Precondition { .. }) => {
-                tracing::warn!(name, "the object was replaced while it loaded; its own notification loads the new one");
-                return Ok(());
+                let cause = "it was overwritten before all of it could be read; upload the earlier file again under a \
+                             key of its own, and turn on the bucket's versioning";
+                return self.reject(&name, &[], cause.to_owned(), invocation).await;
             }
             Err(object_store::Error::NotFound { .. }) => {
-                return self
-                    .reject(
-                        &name,
-                        &[],
-                        "it was removed before it could be read; upload it again".to_owned(),
-                        invocation,
-                    )
-                    .await;
+                let cause = "it was removed before it could be read; upload it again";
+                return self.reject(&name, &[], cause.to_owned(), invocation).await;
             }
             result => result.with_context(|| format!("cannot read {name}"))?,
         };
@@ -124,6 +126,11 @@ impl Loader {
         let whole = async |content: BoxStream<'static, object_store::Result<Bytes>>| {
             content.try_collect::<Vec<_>>().await.map(|pieces| pieces.concat())
         };
+        if is_journal && !self.is_shadow {
+            let cause =
+                "it is part of a Fonds journal, which only a shadow takes; `fonds replay --from` sends one again";
+            return self.reject(&name, &[], cause.to_owned(), invocation).await;
+        }
         if is_journal {
             return Parcel::forwarding(&whole(content).await?, path.filename().unwrap_or_default())?
                 .submit(&self.services, invocation)
@@ -132,7 +139,7 @@ impl Loader {
 
         let folders = object.key.strip_prefix(&self.input_prefix).unwrap_or(&object.key).trim_start_matches('/');
         let reading = Reading {
-            packer: Packer::new(load, self.part_records, object.progress),
+            packer: Packer::new(load, self.part_records, object.progress).for_loader(),
             skip: object.progress.items,
             source: folders.split_once('/').map(|(first, _)| first.to_owned()),
             name,
@@ -155,7 +162,7 @@ impl Loader {
             invocation.trail.write_if_long(&self.services.store).await;
             if invocation.is_late() {
                 let rest = Object { time: Some(time), e_tag: meta.e_tag, progress, ..object.clone() };
-                return self.services.post.send(Stage::Loader, &rest).await;
+                return self.put_off([&rest]).await;
             }
         }
     }

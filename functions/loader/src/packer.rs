@@ -6,10 +6,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use fonds_formats::Item;
 use fonds_rules::native::{self, Fault};
-use fonds_rules::record::Arrival;
+use fonds_rules::record::{Arrival, Record, Status};
+use fonds_rules::stamp::Stamp;
 use fonds_rules::time::{self, Micros};
 use fonds_shared::Services;
-use fonds_shared::messaging::{Part, RecordSet, Request, Sequence, wire};
+use fonds_shared::messaging::{Order, Part, RecordSet, Request, Sequence, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::rejects::{self, Reject};
 use fonds_shared::stage::{Invocation, Stage};
@@ -20,6 +21,8 @@ use serde::{Deserialize, Serialize};
 /// The matcher takes ten parts at a time, so these bound a commit.
 pub const PART_RECORDS: usize = 10_000;
 const PART_BYTES: usize = 8 << 20;
+/// A load of more deletions and blocks than this waits its turn like any other.
+const MOST_URGENT: usize = 1000;
 
 /// A load's id starts with its time, so the journal lists in order.
 pub fn load_id(began: Micros, unique: u64) -> String {
@@ -42,11 +45,17 @@ pub struct Progress {
     parts: u32,
     /// A record of the set now being read was rejected.
     set_is_incomplete: bool,
+    /// The stamp below which a component is not of the edition now being read.
+    edition: Option<Stamp>,
 }
 
 pub struct Packer {
     load: String,
     numbered: bool,
+    /// How far its arrivals are ahead of the clock. See `Stamp::lead`.
+    lead: Micros,
+    from_loader: bool,
+    may_be_urgent: bool,
     part_records: usize,
     progress: Progress,
     part: Part,
@@ -59,6 +68,7 @@ pub struct Parcel {
     load: String,
     key: String,
     encoded: Option<Bytes>,
+    urgent: bool,
     /// The ids, by source.
     pub read: BTreeMap<String, Vec<String>>,
     pub rejects: Vec<Reject>,
@@ -67,12 +77,37 @@ pub struct Parcel {
 
 impl Packer {
     pub fn new(load: String, part_records: usize, progress: Progress) -> Self {
-        Self { load, numbered: true, part_records, progress, part: Part::default(), rejects: Vec::new(), bytes: 0 }
+        Self {
+            load,
+            numbered: true,
+            lead: 0,
+            from_loader: false,
+            may_be_urgent: true,
+            part_records,
+            progress,
+            part: Part::default(),
+            rejects: Vec::new(),
+            bytes: 0,
+        }
     }
 
     /// For records that nobody waits for: each part stands alone.
-    pub fn unnumbered(load: String, part_records: usize) -> Self {
-        Self { numbered: false, ..Self::new(load, part_records, Progress::default()) }
+    pub(crate) fn unnumbered(load: String, part_records: usize, may_be_urgent: bool) -> Self {
+        Self { numbered: false, may_be_urgent, ..Self::new(load, part_records, Progress::default()).for_loader() }
+    }
+
+    /// For records whose arrivals are times from AWS.
+    pub fn for_loader(self) -> Self {
+        Self { from_loader: true, ..self }
+    }
+
+    /// For records whose arrivals have been put this far ahead of the clock.
+    pub fn with_lead(self, lead: Micros) -> Self {
+        Self { lead, ..self }
+    }
+
+    pub fn lead(&self) -> Micros {
+        self.lead
     }
 
     /// Returns a parcel when one is full.
@@ -89,6 +124,10 @@ impl Packer {
                         });
                     }
                     record.arrival = Arrival { time: from.time, file: from.file, line };
+                    (record.lead, record.in_full_load) = (self.lead, fonds_formats::is_full_load(from.name));
+                    if set.as_ref() == Some(&record.id) {
+                        self.progress.edition = Some(edition_of(&record));
+                    }
                     record.head.set = set;
                     self.bytes += json.len();
                     self.part.records.push(record);
@@ -114,7 +153,11 @@ impl Packer {
                     ..Reject::default()
                 });
             }
-            Item::WholeSet(set) => self.part.sets.push((RecordSet::FindingAid(set), from.time)),
+            Item::WholeSet(set) => match self.progress.edition.take() {
+                Some(edition) => self.part.editions.push((set, edition)),
+                // Format 1 began to read this finding aid, and kept no edition.
+                None => self.part.sets.push((RecordSet::FindingAid(set), from.time)),
+            },
         }
         self.cut_if_full()
     }
@@ -154,13 +197,25 @@ impl Packer {
         let number = self.progress.parts;
         (self.progress.parts, self.bytes) = (number + 1, 0);
         let sequence = if self.numbered { Sequence::Numbered { number, last } } else { Sequence::Alone };
-        let part = Part { load: self.load.clone(), sequence, ..std::mem::take(&mut self.part) };
+        let mut part =
+            Part { load: self.load.clone(), sequence, from_loader: self.from_loader, ..std::mem::take(&mut self.part) };
+        let is_on_its_own = !self.numbered || (number == 0 && last);
+        let is_small = part.records.len() + part.rulings.len() <= MOST_URGENT;
+        part.urgent = self.may_be_urgent && is_on_its_own && is_small && part.only_takes_down();
         Parcel {
             rejects: std::mem::take(&mut self.rejects),
             progress: self.progress,
             ..Parcel::of(part, &format!("{number:06}"))
         }
     }
+}
+
+/// A finding aid's components follow its collection's record in the file, and share its date.
+fn edition_of(collection: &Record) -> Stamp {
+    let mut stamp = collection.stamp();
+    // A deletion has no components, not even an earlier edition's on the same line.
+    stamp.arrival.line += u64::from(collection.head.status == Status::Deleted);
+    stamp
 }
 
 fn validate(json: &str) -> Result<native::Parsed, Fault> {
@@ -173,20 +228,30 @@ pub fn located(fault: Fault, from: Provenance, line: u64) -> Reject {
 }
 
 impl Parcel {
-    /// A part from another pipeline's journal, for its shadow. Its orders were about that pipeline's index.
+    /// A part from another pipeline's journal, for its shadow, without the orders about that pipeline's index.
     pub fn forwarding(journalled: &[u8], name: &str) -> Result<Self> {
-        Ok(Self::of(Part { orders: Vec::new(), ..wire::decode(journalled)? }, name))
+        let mut part: Part = wire::decode(journalled)?;
+        part.orders.retain(|order| matches!(order, Order::Finished(_)));
+        Ok(Self::of(part, name))
     }
 
     fn of(part: Part, name: &str) -> Self {
-        let needed = part.sequence != Sequence::Alone || !part.records.is_empty();
+        let needed = part.sequence != Sequence::Alone || !part.records.is_empty() || !part.editions.is_empty();
         let encoded = needed.then(|| wire::encode(&part));
         let mut read: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for record in part.records {
             read.entry(record.head.source.unwrap_or_default()).or_default().push(record.id);
         }
         let key = format!("{}/{}/{name}", folder::JOURNAL, part.load);
-        Self { load: part.load, key, encoded, read, rejects: Vec::new(), progress: Progress::default() }
+        Self {
+            load: part.load,
+            key,
+            encoded,
+            urgent: part.urgent,
+            read,
+            rejects: Vec::new(),
+            progress: Progress::default(),
+        }
     }
 
     /// Puts the part in the journal and tells the matcher. Safe to repeat.
@@ -196,7 +261,13 @@ impl Parcel {
         if let Some(encoded) = self.encoded {
             // Compressed here, so that the reading thread need not.
             store::write(&services.store, &self.key, wire::pack(&encoded)?).await?;
-            services.post.send(Stage::Matcher, &Request::Part(self.key)).await?;
+            let request = Request::Part(self.key.clone());
+            let hurry = async { if self.urgent { services.post.hurry(&self.key).await } else { Ok(()) } };
+            let (hurried, sent) = futures::join!(hurry, services.post.send(Stage::Matcher, &request));
+            sent?;
+            if let Err(error) = hurried {
+                tracing::warn!(error = format!("{error:#}"), "a takedown will wait its turn");
+            }
         }
         let events = |step, source, ids| Events { step, time, load: self.load.clone(), commit: 0, source, ids };
         for (source, ids) in self.read {

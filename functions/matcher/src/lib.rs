@@ -16,7 +16,7 @@ use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use fonds_rules::config::MergeConfig;
 use fonds_shared::Services;
-use fonds_shared::messaging::{Part, Request, wire};
+use fonds_shared::messaging::{Part, Request, urgent, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::rejects::{self, Reject};
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
@@ -41,6 +41,8 @@ pub struct Settings {
     pub stall: Duration,
     /// The housekeeper is woken when this many commits await compaction, or half as many during a load.
     pub compact_after: usize,
+    /// It looks for takedowns each time that it has worked through this many records.
+    pub records_between_looks: usize,
     /// It shares a process with the later stages. Its queues are then not durable, so their owner
     /// calls `settle` once they have drained, and it leaves them the memory between loads.
     pub embedded: bool,
@@ -54,6 +56,7 @@ impl Default for Settings {
             snapshot_lifetime: Duration::from_secs(3600),
             stall: Duration::from_secs(900),
             compact_after: 16,
+            records_between_looks: 20_000,
             embedded: false,
         }
     }
@@ -64,6 +67,22 @@ pub enum Message {
     /// Some of a part's records, which do not count as the part having arrived.
     Fragment(Box<Part>),
     Tick,
+}
+
+impl Message {
+    fn part(&self) -> Option<&Part> {
+        match self {
+            Self::Part(part) | Self::Fragment(part) => Some(part),
+            Self::Tick => None,
+        }
+    }
+}
+
+/// How far one commit has got through a batch.
+struct Committed {
+    messages: usize,
+    /// A takedown's sweep is first in line.
+    urgent_sweep: bool,
 }
 
 /// The state as the last commit left it. It holds only while no other writer has committed.
@@ -134,10 +153,10 @@ impl Matcher {
     }
 
     /// If commits have outrun compaction, a function gives its batch back and the command waits.
-    async fn open_with_room(&self, mut remembered: Option<Memory>) -> Result<Opened> {
+    async fn open_with_room(&self, mut remembered: Option<Memory>, urgent: bool) -> Result<Opened> {
         loop {
             let opened = self.open_state(remembered).await?;
-            if !opened.writer.is_full() {
+            if !opened.writer.is_full(urgent) {
                 return Ok(opened);
             }
             self.wake(Stage::Housekeeper).await?;
@@ -174,27 +193,63 @@ impl Matcher {
         let tables = remembered.map_or_else(|| Tables::new(&stored, self.settings.cache_bytes), |memory| memory.tables);
         Ok(Opened { writer: writer.into(), stored, tables })
     }
-}
 
-#[async_trait]
-impl Handler for Matcher {
-    type Message = Message;
-    const STAGE: Stage = Stage::Matcher;
-
-    async fn open(&self, incoming: Incoming) -> Result<Message> {
-        Ok(match wire::decode(&incoming.body)? {
-            Request::Part(key) => Message::Part(wire::decode(&store::read(&self.services.store, &key).await?)?),
-            Request::Tick => Message::Tick,
-        })
+    /// The takedowns that wait in the queue behind other work. The command has no such queue.
+    async fn takedowns(&self) -> Result<Vec<Message>> {
+        let parts = if self.settings.embedded { Vec::new() } else { urgent::take(&self.services.store).await? };
+        Ok(parts.into_iter().map(|part| Message::Part(part.into())).collect())
     }
 
-    /// Two calls may overlap: one works its commit out while the other's is made durable.
-    async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
+    /// Makes one commit of all the messages, unless a takedown cuts it short or needs a sweep.
+    async fn commit_all(&self, mut messages: &[Message], invocation: &Invocation) -> Result<()> {
+        loop {
+            let urgent = messages.iter().all(|message| message.part().is_some_and(|part| part.urgent));
+            let mut committed = self.commit(messages, urgent, invocation).await?;
+            messages = &messages[committed.messages..];
+            while committed.urgent_sweep && !invocation.is_late() {
+                committed = self.commit(&[Message::Tick], true, invocation).await?;
+            }
+            if messages.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Applies messages a few at a time, and stops early to commit any takedown that has come meanwhile.
+    /// Returns how many of them it has applied.
+    async fn work_out(&self, commit: &mut Commit<'_>, messages: &[Message]) -> Result<usize> {
+        let ticked = messages.iter().any(|message| matches!(message, Message::Tick));
+        commit.prepare(ticked, &self.settings).await?;
+        let (mut taken, mut is_long) = (0, ticked);
+        while taken < messages.len() {
+            let mut records = 0;
+            let is_room = |message: &&Message| {
+                let is_room = self.settings.embedded || records < self.settings.records_between_looks;
+                records += message.part().map_or(0, |part| part.records.len());
+                is_room
+            };
+            let count = messages[taken..].iter().take_while(is_room).count();
+            commit.apply(&messages[taken..taken + count]).await?;
+            taken += count;
+            is_long |= records >= self.settings.records_between_looks;
+            let takedowns = if is_long { self.takedowns().await? } else { Vec::new() };
+            if !takedowns.is_empty() {
+                commit.apply(&takedowns).await?;
+                break;
+            }
+        }
+        if ticked {
+            commit.look_over_loads(&self.settings).await?;
+        }
+        Ok(taken)
+    }
+
+    async fn commit(&self, messages: &[Message], urgent: bool, invocation: &Invocation) -> Result<Committed> {
         let mut memory = self.memory.lock().await;
         // Put back only once written: a failed commit leaves edits in it that never happened.
-        let Opened { writer, stored, mut tables } = self.open_with_room(memory.take()).await?;
+        let Opened { writer, stored, mut tables } = self.open_with_room(memory.take(), urgent).await?;
         let mut commit = Commit::begin(&writer.rows, &mut tables, stored, self.services.clock.now());
-        commit.apply(messages, &self.settings).await?;
+        let taken = self.work_out(&mut commit, messages).await?;
 
         let mut progress = self.progress.lock().await;
         let Outcome { batch, meta, held, rejects, report } = commit.finish(progress.settled);
@@ -234,7 +289,32 @@ impl Handler for Matcher {
         if committed && writer.uncompacted().is_multiple_of(threshold) {
             self.wake(Stage::Housekeeper).await?;
         }
-        Ok(())
+        Ok(Committed { messages: taken, urgent_sweep: meta.sweeps.front().is_some_and(|sweep| sweep.urgent) })
+    }
+}
+
+#[async_trait]
+impl Handler for Matcher {
+    type Message = Message;
+    const STAGE: Stage = Stage::Matcher;
+
+    async fn open(&self, incoming: Incoming) -> Result<Message> {
+        Ok(match wire::decode(&incoming.body)? {
+            Request::Part(key) => {
+                Message::Part(wire::decode::<Part>(&store::read(&self.services.store, &key).await?)?.into())
+            }
+            Request::Tick => Message::Tick,
+        })
+    }
+
+    async fn do_urgent_work(&self, invocation: &Invocation) -> Result<()> {
+        let takedowns = self.takedowns().await?;
+        if takedowns.is_empty() { Ok(()) } else { self.commit_all(&takedowns, invocation).await }
+    }
+
+    /// Two calls may overlap: one works its commit out while the other's is made durable.
+    async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
+        self.commit_all(messages, invocation).await
     }
 
     async fn salvage(&self, message: Message, cause: &str, invocation: &Invocation) -> Result<Vec<Message>> {
@@ -250,7 +330,13 @@ impl Handler for Matcher {
             invocation.metrics.add(Metric::Rejected, 1);
             return Ok(vec![rebuild(part)]);
         }
-        let fragment = Part { load: part.load.clone(), sequence: part.sequence, records: earlier, ..Part::default() };
+        let fragment = Part {
+            load: part.load.clone(),
+            sequence: part.sequence,
+            records: earlier,
+            from_loader: part.from_loader,
+            ..Part::default()
+        };
         Ok(vec![Message::Fragment(fragment.into()), rebuild(part)])
     }
 }

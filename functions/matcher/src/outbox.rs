@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use fonds_shared::messaging::{Changed, Release, Waybill, wire};
+use fonds_shared::messaging::{Changed, Lane, QueueId, Release, Waybill, wire};
 use fonds_shared::stage::Stage;
 use fonds_shared::state::{HELD, Meta, Rows};
 use fonds_shared::store::{self, Store, folder};
@@ -34,7 +34,7 @@ pub fn ensure_not_behind(number: u64, handed_on: u64) -> Result<()> {
     Ok(())
 }
 
-/// Sends what was released after commit `since`. `at_hand` has the lists that the last commit wrote.
+/// Sends what was released after commit `since`, takedowns first. `at_hand` has the lists that the last commit wrote.
 pub async fn hand_on(
     services: &Services,
     rows: &Rows,
@@ -42,18 +42,23 @@ pub async fn hand_on(
     since: u64,
     mut at_hand: Map<String, Bytes>,
 ) -> Result<()> {
-    let due = || meta.outbox.iter().filter(|dispatch| dispatch.commit > since);
-    let stored = due().flat_map(|dispatch| &dispatch.held).filter(|name| !at_hand.contains_key(*name));
-    let stored: Vec<&str> = stored.map(String::as_str).collect();
-    at_hand.extend(rows.get_named(HELD, stored).await?);
-    let mut releases = Vec::new();
-    for dispatch in due() {
-        let mut changed = Changed::default();
-        for name in &dispatch.held {
-            changed.absorb(wire::decode(&at_hand[name]).context("a list of changes in the state is damaged")?);
+    for urgent in [true, false] {
+        let due = || meta.outbox.iter().filter(|dispatch| dispatch.commit > since && dispatch.urgent == urgent);
+        let stored = due().flat_map(|dispatch| &dispatch.held).filter(|name| !at_hand.contains_key(*name));
+        let stored: Vec<&str> = stored.map(String::as_str).collect();
+        at_hand.extend(rows.get_named(HELD, stored).await?);
+        let mut releases = Vec::new();
+        for dispatch in due() {
+            let mut changed = Changed::default();
+            for name in &dispatch.held {
+                changed.absorb(wire::decode(&at_hand[name]).context("a list of changes in the state is damaged")?);
+            }
+            let waybill = Waybill { least: dispatch.commit, tickets: dispatch.ticket.iter().cloned().collect() };
+            releases.push(wire::encode(&Release { waybill, changed, urgent }));
         }
-        let waybill = Waybill { least: dispatch.commit, tickets: dispatch.ticket.iter().cloned().collect() };
-        releases.push(wire::encode(&Release { waybill, changed }));
+        if !releases.is_empty() {
+            services.post.deliver(QueueId(Stage::Batcher, Lane::urgent_if(urgent)), releases).await?;
+        }
     }
-    services.post.deliver(Stage::Batcher, releases).await
+    Ok(())
 }

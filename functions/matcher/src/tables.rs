@@ -3,13 +3,14 @@
 use bytes::Bytes;
 use fonds_shared::Map;
 use fonds_shared::messaging::Ruling;
-use fonds_shared::state::{Batch, Census, Entry, Floor, Lists, Load, Meta, Node, Shelf, Table};
+use fonds_shared::state::{Batch, Census, Entry, Floor, Gap, Lists, Load, Meta, Node, Shelf, Table};
 
 pub struct Tables {
     cache_bytes: usize,
     pub entries: Table<Entry>,
     pub nodes: Table<Option<Node>>,
     pub shelves: Table<Shelf>,
+    pub gaps: Table<Option<Gap>>,
     pub lists: Lists,
     pub floors: Table<Floor>,
     pub rulings: Table<Option<Ruling>>,
@@ -28,6 +29,7 @@ impl Tables {
             entries: Table::new(meta, share(80)),
             nodes: Table::new(meta, 0),
             shelves: Table::new(meta, 0),
+            gaps: Table::new(meta, 0),
             lists: Lists::new(meta, 0),
             floors: Table::new(meta, share(1)),
             rulings: Table::new(meta, share(1)),
@@ -45,7 +47,8 @@ impl Tables {
         let share = |percent: usize| self.cache_bytes.saturating_sub(self.entries.cached_bytes()) / 100 * percent;
         self.nodes.set_budget(share(30));
         self.shelves.set_budget(share(15));
-        self.lists.set_budget(share(55));
+        self.gaps.set_budget(share(5));
+        self.lists.set_budget(share(50));
     }
 
     /// Ends a commit.
@@ -55,6 +58,7 @@ impl Tables {
         self.share_out();
         self.nodes.flush(&mut batch, meta);
         self.shelves.flush(&mut batch, meta);
+        self.gaps.flush(&mut batch, meta);
         self.lists.record(meta);
         self.floors.flush(&mut batch, meta);
         self.rulings.flush(&mut batch, meta);

@@ -3,17 +3,17 @@
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use fonds_rules::document::{Document, DocumentStatus};
+use fonds_rules::limits::{DOCUMENT_BYTES, MEMBERS_DATA_BYTES};
 use fonds_rules::merge;
-use fonds_rules::record::Status;
-use fonds_shared::Map;
 use fonds_shared::messaging::Built;
 use fonds_shared::state::{BODIES, Belongs, Entry, GET_COST, Meta, Row, Snapshot, Work, key_of};
+use fonds_shared::{Map, Set};
 
 use crate::relations::{Hierarchy, Place};
 
 /// Bounds on what is held at once.
 const MOST_IDS: usize = 20_000;
-const MOST_BYTES: u64 = 32 << 20;
+const MOST_BYTES: usize = 32 << 20;
 
 pub struct Builder {
     snapshot: Snapshot,
@@ -24,9 +24,18 @@ fn public_work(entry: &Entry) -> Option<&Work> {
     entry.work.as_ref().filter(|work| !work.suppressed)
 }
 
+/// The bytes of `data` to fetch for an entry's document: its own, and its other members'.
 fn data_bytes(entry: &Entry) -> (u64, u64) {
-    let Some((work, record)) = public_work(entry).zip(entry.record.as_ref()) else { return (0, 0) };
-    (record.data_bytes.into(), work.merged.as_ref().map_or(0, |merged| merged.others_data_bytes))
+    let work = public_work(entry).filter(|_| entry.members_data_bytes() <= MEMBERS_DATA_BYTES);
+    work.zip(entry.record.as_ref())
+        .map_or((0, 0), |(work, record)| (record.data_bytes.into(), work.others_data_bytes()))
+}
+
+/// A document, or what must be fetched before it can be built.
+enum Attempt<'a> {
+    Done(Built),
+    /// The relatives whose labels are long, and about how large the document will be with them.
+    Needs(Vec<&'a str>, usize),
 }
 
 impl Builder {
@@ -43,11 +52,11 @@ impl Builder {
         let rows = &self.snapshot.rows;
         let keys: Vec<Vec<u8>> = ids.iter().take(MOST_IDS).map(|id| key_of(Entry::TABLE, id)).collect();
         let (mut entries, mut bytes) = (Vec::with_capacity(keys.len()), 0);
-        for (id, row) in ids.iter().zip(rows.get_sorted(&keys).await?) {
+        for (id, row) in ids.iter().zip(rows.get_sorted(&keys, MOST_BYTES).await?) {
             let entry = Entry::decode(&row)?;
             let (own, others) = data_bytes(&entry);
             entries.push((id.as_str(), entry));
-            bytes += own + others;
+            bytes += (own + others) as usize;
             if bytes > MOST_BYTES {
                 break;
             }
@@ -69,43 +78,90 @@ impl Builder {
             }
             others.sort_unstable();
             let keys: Vec<Vec<u8>> = others.iter().map(|id| key_of(BODIES, id)).collect();
-            Ok(others.into_iter().map(str::to_owned).zip(rows.get_scattered(&keys).await?).collect())
+            Ok(others.into_iter().map(str::to_owned).zip(rows.get_scattered(&keys, usize::MAX).await?).collect())
         };
         let (mut bodies, other_bodies, ()) =
             futures::try_join!(rows.get_named(BODIES, targets), other_bodies, self.hierarchy.load(rows, placed))?;
         bodies.extend(other_bodies);
 
+        let built = self.documents(&entries, &bodies).await;
+        self.hierarchy.close();
+        built
+    }
+
+    /// Few documents need long labels. Those that do are built last, once all the labels have been fetched.
+    async fn documents(&mut self, entries: &[(&str, Entry)], bodies: &Map<String, Bytes>) -> Result<Vec<Built>> {
         let (mut built, mut bytes) = (Vec::with_capacity(entries.len()), 0);
-        for (id, entry) in &entries {
-            let document =
-                self.document(id, entry, &bodies).with_context(|| format!("cannot build the document of {id:?}"))?;
-            bytes += document.json.len() as u64;
-            built.push(document);
+        let (mut deferred, mut labelled) = (Vec::new(), Set::default());
+        for (id, entry) in entries {
+            match self.attempt(id, entry, bodies)? {
+                Attempt::Done(document) => {
+                    bytes += document.json.len();
+                    built.push(document);
+                }
+                Attempt::Needs(relatives, size) => {
+                    bytes += size;
+                    labelled.extend(relatives.into_iter().map(str::to_owned));
+                    deferred.push(built.len());
+                    built.push(Built::removal(id));
+                }
+            }
             if bytes > 2 * MOST_BYTES {
                 break;
             }
         }
-        self.hierarchy.close();
+        self.hierarchy.load_long_labels(&self.snapshot.rows, labelled.iter().map(String::as_str).collect()).await?;
+        for position in deferred {
+            let (id, entry) = &entries[position];
+            let Attempt::Done(document) = self.attempt(id, entry, bodies)? else {
+                anyhow::bail!("the state lacks the title of a relative of {id:?}")
+            };
+            built[position] = document;
+        }
         Ok(built)
     }
 
-    fn document(&self, id: &str, entry: &Entry, bodies: &Map<String, Bytes>) -> Result<Built> {
-        let Some(record) = &entry.record else { return Ok(Built::removal(id)) };
-        let Some((work, face)) = entry.work.as_ref().zip(entry.face()) else {
-            return Ok(match (&entry.belongs, record.counts_as) {
-                (Belongs::To(target), _) => Built::redirecting(id, DocumentStatus::Redirected, Some(target)),
-                (_, Status::Supplement) => Built::bare(id, DocumentStatus::Supplement),
-                _ => Built::bare(id, DocumentStatus::Deleted),
-            });
+    fn attempt(&self, id: &str, entry: &Entry, bodies: &Map<String, Bytes>) -> Result<Attempt<'_>> {
+        let done = |built| Ok(Attempt::Done(built));
+        let Some(record) = &entry.record else { return done(Built::removal(id)) };
+        let Some(work) = entry.work.as_ref().filter(|_| !record.is_deleted) else {
+            let bare = |status| Document::bare(id, status);
+            return done(Built::without_content(match &entry.belongs {
+                _ if record.is_deleted => {
+                    Document { successor: record.successor.clone(), ..bare(DocumentStatus::Deleted) }
+                }
+                Belongs::To(target) => Document { redirect: Some(target.clone()), ..bare(DocumentStatus::Redirected) },
+                _ => bare(DocumentStatus::Supplement),
+            }));
         };
         let place = match work {
             Work { suppressed: true, .. } => None,
             Work { has_node: true, .. } => self.hierarchy.place(id)?,
             _ => Some(Place::default()),
         };
-        let Some(Place { relations, among_siblings: place }) = place else {
-            return Ok(Built::bare(id, DocumentStatus::Suppressed));
-        };
+        let Some(place) = place else { return done(Built::bare(id, DocumentStatus::Suppressed)) };
+        let left_out: usize = place.left_out.iter().map(|(_, bytes)| bytes).sum();
+        if left_out > DOCUMENT_BYTES || entry.members_data_bytes() > MEMBERS_DATA_BYTES {
+            return done(Built::bare(id, DocumentStatus::Failed));
+        }
+        let relatives: Vec<&str> = place.left_out.iter().map(|(id, _)| *id).collect();
+        let built =
+            self.visible(id, entry, place, bodies).with_context(|| format!("cannot build the document of {id:?}"))?;
+        Ok(match built.json.len() {
+            bytes if !relatives.is_empty() => Attempt::Needs(relatives, bytes + left_out),
+            bytes if bytes > DOCUMENT_BYTES => Attempt::Done(Built::bare(id, DocumentStatus::Failed)),
+            _ => Attempt::Done(built),
+        })
+    }
+
+    fn visible(&self, id: &str, entry: &Entry, place: Place, bodies: &Map<String, Bytes>) -> Result<Built> {
+        let ((work, record), face) = entry
+            .work
+            .as_ref()
+            .zip(entry.record.as_ref())
+            .zip(entry.face())
+            .context("it is not the target of a work")?;
+        let Place { relations, among_siblings: place, .. } = place;
         let mut merged = work.others().to_vec();
         merged.sort_unstable();
         let document = Document {
@@ -119,6 +175,7 @@ impl Builder {
             merged,
             relations,
             redirect: None,
+            successor: None,
             data: None,
         };
 

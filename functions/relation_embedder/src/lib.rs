@@ -6,8 +6,9 @@ mod relations;
 use anyhow::Result;
 use async_trait::async_trait;
 use fonds_rules::document::DocumentStatus;
+use fonds_rules::limits::{DOCUMENT_BYTES, MEMBERS_DATA_BYTES};
 use fonds_shared::Services;
-use fonds_shared::messaging::{Built, Bulk, Job, Waybill, wire};
+use fonds_shared::messaging::{Built, Bulk, Job, Lane, QueueId, Waybill, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::receipts::{Splitter, Ticket};
 use fonds_shared::rejects::{self, NO_LOAD, Reject};
@@ -46,14 +47,29 @@ impl Embedder {
     ) -> Result<()> {
         let wanted = |generation: &&_| job.only.as_ref().is_none_or(|only| only == *generation);
         let generations = meta.generations.iter().filter(wanted).cloned().collect();
-        let bulk = Bulk { version: meta.number, tickets, generations, announce: job.only.is_none(), documents };
+        let (announce, urgent) = (job.only.is_none(), job.urgent);
+        let bulk = Bulk { version: meta.number, tickets, generations, announce, documents, urgent };
         let time = self.services.clock.now();
-        self.services.post.send(Stage::Ingestor, &bulk).await?;
+        self.services.post.send(QueueId(Stage::Ingestor, Lane::urgent_if(urgent)), &bulk).await?;
         invocation.metrics.add(Metric::Records, bulk.documents.len() as u64);
         if bulk.announce {
             invocation.trail.add(Events::of_bulk(Step::Embedded, time, &bulk));
         }
         Ok(())
+    }
+
+    async fn reject(
+        &self,
+        job: &Job,
+        ids: Vec<&String>,
+        cause: impl Fn() -> String,
+        invocation: &Invocation,
+    ) -> Result<()> {
+        let rejects: Vec<Reject> =
+            ids.into_iter().map(|id| Reject { id: Some(id.clone()), cause: cause(), ..Reject::default() }).collect();
+        invocation.metrics.add(Metric::Rejected, rejects.len() as u64);
+        let load = job.waybill.tickets.first().map_or(NO_LOAD, |ticket| &ticket.load);
+        rejects::keep(&self.services.store, load, &rejects).await
     }
 
     async fn embed(&self, job: &Job, invocation: &Invocation) -> Result<()> {
@@ -65,6 +81,8 @@ impl Embedder {
         while !rest.is_empty() {
             let built = builder.build_some(rest).await?;
             rest = &rest[built.len()..];
+            let too_large = built.iter().filter(|built| built.status == Some(DocumentStatus::Failed));
+            self.reject(job, too_large.map(|built| &built.id).collect(), too_large_cause, invocation).await?;
             for document in built {
                 if bytes > BULK_BYTES {
                     self.send(job, builder.meta(), std::mem::take(&mut documents), pieces.piece(false), invocation)
@@ -76,7 +94,7 @@ impl Embedder {
             }
             if !rest.is_empty() && invocation.is_late() {
                 let left = part_of(job, rest, pieces.piece(false));
-                self.services.post.send(Stage::RelationEmbedder, &left).await?;
+                self.services.post.send(QueueId(Self::STAGE, Lane::urgent_if(job.urgent)), &left).await?;
                 break;
             }
         }
@@ -86,8 +104,22 @@ impl Embedder {
     }
 }
 
+fn too_large_cause() -> String {
+    format!(
+        "its document would be over {} MiB, or its members have over {} MiB of data, so it shows as failed; \
+         shorten its members, or the titles of its children and ancestors",
+        DOCUMENT_BYTES >> 20,
+        MEMBERS_DATA_BYTES >> 20
+    )
+}
+
 fn part_of(job: &Job, ids: &[String], tickets: Vec<Ticket>) -> Job {
-    Job { waybill: Waybill { least: job.waybill.least, tickets }, ids: ids.to_vec(), only: job.only.clone() }
+    Job {
+        waybill: Waybill { least: job.waybill.least, tickets },
+        ids: ids.to_vec(),
+        only: job.only.clone(),
+        urgent: job.urgent,
+    }
 }
 
 #[async_trait]
@@ -117,14 +149,7 @@ impl Handler for Embedder {
             let (first, second) = job.ids.split_at(job.ids.len() / 2);
             return Ok(vec![part_of(&job, first, pieces.piece(false)), part_of(&job, second, pieces.piece(true))]);
         };
-        let reject = Reject {
-            id: Some(id.clone()),
-            cause: format!("building its document panicked: {cause}"),
-            ..Reject::default()
-        };
-        let load = job.waybill.tickets.first().map_or(NO_LOAD, |ticket| &ticket.load);
-        rejects::keep(&self.services.store, load, &[reject]).await?;
-        invocation.metrics.add(Metric::Rejected, 1);
+        self.reject(&job, vec![id], || format!("building its document panicked: {cause}"), invocation).await?;
         let builder = self.snapshots.take(job.waybill.least, |snapshot| Builder::new(snapshot, 0)).await?;
         let failed = vec![Built::bare(id, DocumentStatus::Failed)];
         self.send(&job, builder.meta(), failed, job.waybill.tickets.clone(), invocation).await?;

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use fonds_rules::document::{Relations, Relative};
 use fonds_rules::limits::{LISTED_ANCESTORS, LISTED_CHILDREN};
-use fonds_shared::state::{Child, Lists, Meta, Node, Owner, Rows, Table, adjacent};
+use fonds_shared::state::labels::{self, LongLabels};
+use fonds_shared::state::{Child, Lists, Meta, Node, Owner, Row, Rows, Table, adjacent};
 use fonds_shared::{Map, Set};
 use serde_json::value::RawValue;
 
@@ -13,13 +14,17 @@ pub struct Hierarchy {
     /// Those of the works that were last loaded, and their positions by id.
     ancestors: Vec<Ancestor>,
     positions: Map<String, usize>,
+    /// The whole titles and types that have been fetched, for relatives whose own are long.
+    long_labels: Map<String, LongLabels>,
 }
 
 struct Ancestor {
     json: Box<RawValue>,
     parent: Option<usize>,
-    /// It is suppressed, or lies beneath a work that is.
+    /// It is hidden, or lies beneath a work that is.
     hidden: bool,
+    /// How many bytes of its title and type are not in `json` yet.
+    bytes_left_out: usize,
 }
 
 /// What the hierarchy adds to a work's document.
@@ -28,13 +33,26 @@ pub struct Place<'a> {
     pub relations: Option<Relations<&'a RawValue>>,
     /// Its parent's id, and what sorts it among its siblings.
     pub among_siblings: Option<(String, Vec<u8>)>,
+    /// The relatives whose long labels have not been fetched, with how many bytes each lacks. Unless this
+    /// is empty, `relations` has stand-ins for those labels.
+    pub left_out: Vec<(&'a str, usize)>,
 }
 
-fn relative(child: Child, with_count: bool) -> Relative {
+fn bytes_left_out(child: Child) -> usize {
+    labels::bytes_left_out([child.title, child.kind])
+}
+
+fn as_child<'a>(id: &'a str, node: &'a Node) -> Child<'a> {
+    Child { id, title: node.title.as_deref(), kind: node.kind.as_deref(), child_count: 0 }
+}
+
+fn relative(child: Child, whole: Option<&LongLabels>, with_count: bool) -> Relative {
+    let (title, kind) =
+        whole.map_or((child.title, child.kind), |whole| (whole.title.as_deref(), whole.kind.as_deref()));
     Relative {
         id: child.id.to_owned(),
-        title: child.title.map(str::to_owned),
-        kind: child.kind.map(str::to_owned),
+        title: title.map(str::to_owned),
+        kind: kind.map(str::to_owned),
         child_count: with_count.then_some(child.child_count),
     }
 }
@@ -46,6 +64,7 @@ impl Hierarchy {
             lists: Lists::new(meta, cache_bytes / 3 * 2),
             ancestors: Vec::new(),
             positions: Map::default(),
+            long_labels: Map::default(),
         }
     }
 
@@ -82,11 +101,30 @@ impl Hierarchy {
         }
         let mut parent = above.map(|id| self.positions[id]);
         for (id, node) in missing.into_iter().rev() {
-            let child = Child { id, title: node.title.as_deref(), kind: node.kind.as_deref(), child_count: 0 };
-            let json = serde_json::value::to_raw_value(&relative(child, false))?;
-            let hidden = node.suppressed || parent.is_some_and(|parent| self.ancestors[parent].hidden);
+            let json = serde_json::value::to_raw_value(&relative(as_child(id, node), None, false))?;
+            let hidden = node.hides() || parent.is_some_and(|parent| self.ancestors[parent].hidden);
+            let bytes_left_out = bytes_left_out(as_child(id, node));
             self.positions.insert(id.to_owned(), self.ancestors.len());
-            self.ancestors.push(Ancestor { json, parent: parent.replace(self.ancestors.len()), hidden });
+            self.ancestors.push(Ancestor {
+                json,
+                parent: parent.replace(self.ancestors.len()),
+                hidden,
+                bytes_left_out,
+            });
+        }
+        Ok(())
+    }
+
+    /// Fetches the whole titles and types of these relatives.
+    pub async fn load_long_labels(&mut self, rows: &Rows, ids: Vec<&str>) -> Result<()> {
+        for (id, row) in rows.get_named(LongLabels::TABLE, ids).await? {
+            let whole = LongLabels::decode(&row)?;
+            if let Some(&position) = self.positions.get(&id) {
+                let relative = relative(as_child(&id, node(&self.nodes, &id)?), Some(&whole), false);
+                let ancestor = &mut self.ancestors[position];
+                (ancestor.json, ancestor.bytes_left_out) = (serde_json::value::to_raw_value(&relative)?, 0);
+            }
+            self.long_labels.insert(id, whole);
         }
         Ok(())
     }
@@ -96,34 +134,50 @@ impl Hierarchy {
         self.lists.close();
         self.ancestors.clear();
         self.positions.clear();
+        self.long_labels.clear();
     }
 
-    /// None if the work lies beneath a suppressed one.
+    /// None if the work is hidden by its place.
     pub fn place(&self, id: &str) -> Result<Option<Place<'_>>> {
         let node = node(&self.nodes, id)?;
-        let parent = node.parent().map(|parent| &self.ancestors[self.positions[parent]]);
-        if parent.is_some_and(|parent| parent.hidden) {
+        let parent = node.parent().map(|parent| self.positions[parent]);
+        if node.hides() || parent.is_some_and(|parent| self.ancestors[parent].hidden) {
             return Ok(None);
         }
-        let upwards = std::iter::successors(parent, |ancestor| Some(&self.ancestors[ancestor.parent?]));
-        let mut ancestors: Vec<&RawValue> = upwards.take(LISTED_ANCESTORS).map(|ancestor| &*ancestor.json).collect();
+        let (mut ancestors, mut left_out) = (Vec::new(), Vec::new());
+        for position in
+            std::iter::successors(parent, |&position| self.ancestors[position].parent).take(LISTED_ANCESTORS)
+        {
+            let ancestor = &self.ancestors[position];
+            ancestors.push(&*ancestor.json);
+            if let Some((id, _)) = self.positions.get_index(position).filter(|_| ancestor.bytes_left_out > 0) {
+                left_out.push((id.as_str(), ancestor.bytes_left_out));
+            }
+        }
         ancestors.reverse();
+        let mut listed = |edge, with_count| {
+            let child = Child::decode(edge)?;
+            let (bytes, whole) = (bytes_left_out(child), self.long_labels.get(child.id));
+            left_out.extend((bytes > 0 && whole.is_none()).then_some((child.id, bytes)));
+            anyhow::Ok(relative(child, whole, with_count))
+        };
         let mut children = Vec::new();
         if node.child_count > 0 {
             for edge in self.lists.get(Owner::Children(id)).values().take(LISTED_CHILDREN) {
-                children.push(relative(Child::decode(edge)?, true));
+                children.push(listed(edge, true)?);
             }
         }
         let siblings = node.parent().map(|parent| self.lists.get(Owner::Children(parent)));
         let [previous, next] = siblings
             .map_or([None; 2], |siblings| adjacent(siblings, &node.sibling_key))
-            .map(|edge| edge.map(|(_, value)| Child::decode(value).map(|child| relative(child, false))).transpose());
+            .map(|edge| edge.map(|(_, value)| listed(value, false)).transpose());
         let Node { child_count, descendant_count, .. } = *node;
         let relations =
             Relations { ancestors, children, child_count, descendant_count, previous: previous?, next: next? };
         Ok(Some(Place {
             relations: (parent.is_some() || child_count > 0).then_some(relations),
             among_siblings: node.parent().map(|parent| (parent.to_owned(), node.sibling_key.clone())),
+            left_out,
         }))
     }
 }

@@ -160,6 +160,7 @@ impl ObjectStore for Bucket {
                 .get_object()
                 .bucket(&self.name)
                 .key(key)
+                .set_version_id(options.version)
                 .set_range(options.range.as_ref().map(GetRange::to_string));
             let request = request.set_if_match(options.if_match).set_if_none_match(options.if_none_match);
             let object = request.send().await.map_err(|error| self.error(key, error))?;

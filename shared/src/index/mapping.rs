@@ -23,7 +23,7 @@ pub fn index_settings(write_alias: &str) -> Value {
         "mappings": {
             "dynamic": false,
             "properties": {
-                "id": keyword, "status": keyword, "redirect": keyword, "source": keyword, "type": keyword,
+                "id": keyword, "status": keyword, "redirect": keyword, "successor": keyword, "source": keyword, "type": keyword,
                 "path": keyword, "merged": keyword,
                 "title": text, "other_titles": text,
                 // Never parsed into fields, so it can have any keys and types. Its words are in the helper.

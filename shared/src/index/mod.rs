@@ -46,6 +46,15 @@ impl Generation {
             .transpose()?)
     }
 
+    /// Notes that a write to it has been left undone.
+    pub async fn note_missed_write(&self, store: &Store) -> Result<()> {
+        store::write(store, &format!("{}.missed", self.marker()), "").await
+    }
+
+    pub async fn has_missed_a_write(&self, store: &Store) -> Result<bool> {
+        Ok(store::read_if_there(store, &format!("{}.missed", self.marker())).await?.is_some())
+    }
+
     pub async fn mark(&self, store: &Store, standing: Standing) -> Result<()> {
         store::write(store, &self.marker(), serde_json::to_vec(&standing)?).await
     }
@@ -61,6 +70,8 @@ impl std::fmt::Display for Generation {
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     Created,
+    /// Still written after a newer one was published. It may miss a write, which is then noted.
+    Replaced,
     /// Still written, but never to be published again.
     RolledBack,
     Retired,
@@ -80,6 +91,10 @@ pub enum Written {
 #[derive(Debug, thiserror::Error)]
 #[error("the index {0} is missing; `fonds reindex` builds it again from the state")]
 pub struct MissingIndex(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the embedded index is damaged; `fonds reindex` builds it again")]
+pub struct Damaged;
 
 /// A search among visible works. Without words, a parent's children come in order.
 #[derive(Clone, Debug, Default)]

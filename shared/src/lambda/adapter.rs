@@ -1,5 +1,6 @@
 //! Turns an SQS event into a stage's work, and its outcome into `batchItemFailures`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +12,9 @@ use serde::Deserialize;
 use tokio::time::timeout_at;
 
 use crate::Services;
+use crate::messaging::Lane;
 use crate::messaging::queue::{self, BATCH_ENTRIES, FIRST_SENT, Queue};
-use crate::messaging::wire::Unreadable;
+use crate::messaging::wire::{self, Unreadable};
 use crate::metrics::Metric;
 use crate::patience::{Patience, backoff};
 use crate::rejects::{self, NO_LOAD, Reject};
@@ -21,7 +23,7 @@ use crate::stage::{Handler, Incoming, Invocation, catch_panic, handle_isolating}
 pub struct Adapter<H> {
     pub handler: H,
     pub services: Services,
-    pub own_queue: Arc<dyn Queue>,
+    pub own_queues: BTreeMap<Lane, Arc<dyn Queue>>,
 }
 
 #[derive(Deserialize)]
@@ -63,10 +65,16 @@ impl<H: Handler> Adapter<H> {
     }
 
     async fn work(&self, records: &[SqsMessage], done: &mut [bool], invocation: &Invocation) {
-        let openings: Vec<_> = records.iter().map(|record| self.open(record, invocation)).collect();
-        let mut opened = stream::iter(openings).buffered(BATCH_ENTRIES).enumerate();
+        let opening = async {
+            let openings: Vec<_> = records.iter().map(|record| self.open(record, invocation)).collect();
+            stream::iter(openings).buffered(BATCH_ENTRIES).collect::<Vec<_>>().await
+        };
+        let (urgent, opened) = futures::join!(catch_panic(self.handler.do_urgent_work(invocation)), opening);
+        if let Err(error) = urgent.and_then(|outcome| outcome.map_err(|error| format!("{error:#}"))) {
+            tracing::warn!(error, "urgent work failed, and will be done in its turn");
+        }
         let (mut positions, mut together, mut alone) = (Vec::new(), Vec::new(), Vec::new());
-        while let Some((position, result)) = opened.next().await {
+        for (position, result) in opened.into_iter().enumerate() {
             match result {
                 Ok(None) => done[position] = true,
                 Ok(Some(message)) if self.handler.runs_alone(&message) => alone.push((vec![position], vec![message])),
@@ -86,7 +94,6 @@ impl<H: Handler> Adapter<H> {
                 }
             }
         }
-        drop(opened);
         let batches = (!together.is_empty()).then_some((positions, together)).into_iter().chain(alone);
         for (number, (positions, messages)) in batches.enumerate() {
             if number > 0 && invocation.is_late() {
@@ -107,7 +114,7 @@ impl<H: Handler> Adapter<H> {
         }
     }
 
-    /// None if the message is unreadable: it is then kept among the rejects, and counts as done.
+    /// None if a message from outside is unreadable: it is then kept among the rejects, and counts as done.
     async fn open(&self, record: &SqsMessage, invocation: &Invocation) -> Result<Option<H::Message>> {
         let body = record.body.as_deref().unwrap_or_default();
         let envelope =
@@ -118,9 +125,11 @@ impl<H: Handler> Adapter<H> {
                 .await?,
             first_sent: published.or_else(|| first_sent(record)).unwrap_or_else(|| self.services.clock.now()),
         };
+        let is_ours = wire::is_ours(&incoming.body);
         let cause = match catch_panic(self.handler.open(incoming)).await {
             Ok(Err(error)) if error.is::<Unreadable>() => format!("{error:#}"),
             Ok(result) => return result.map(Some),
+            Err(panic) if is_ours => anyhow::bail!("a message made the {} panic: {panic}", H::STAGE),
             Err(panic) => format!("it made the {} panic: {panic}", H::STAGE),
         };
         let reject =
@@ -132,16 +141,18 @@ impl<H: Handler> Adapter<H> {
 
     /// Without this a failed message would wait out the whole visibility timeout, and its FIFO group with it.
     async fn back_off(&self, failed: &[&SqsMessage]) {
+        // A batch comes from one queue.
+        let lane =
+            failed.first().and_then(|record| record.event_source_arn.as_deref()).map_or(Lane::Main, Lane::of_queue);
+        let Some(queue) = self.own_queues.get(&lane) else { return };
         let delays: Vec<(String, Duration)> = (failed.iter())
             .filter_map(|record| {
                 let receives = record.attributes.get("ApproximateReceiveCount").and_then(|count| count.parse().ok());
                 Some((record.receipt_handle.clone()?, backoff(Duration::from_secs(2), receives.unwrap_or(1))))
             })
             .collect();
-        let calls: Vec<_> = delays
-            .chunks(BATCH_ENTRIES)
-            .map(|batch| Patience::AWS.call(0, || self.own_queue.postpone(batch)))
-            .collect();
+        let calls: Vec<_> =
+            delays.chunks(BATCH_ENTRIES).map(|batch| Patience::AWS.call(0, || queue.postpone(batch))).collect();
         let mut results = stream::iter(calls).buffer_unordered(16);
         while let Some(result) = results.next().await {
             if let Err(error) = result {

@@ -18,8 +18,9 @@ use crate::Services;
 use crate::aws::Aws;
 use crate::clock::SystemClock;
 use crate::config::Config;
+use crate::messaging::QueueId;
 use crate::messaging::queue::QueuePost;
-use crate::stage::{Handler, Invocation, Stage};
+use crate::stage::{Handler, Invocation};
 
 /// What a function builds its handler from, once in a process.
 pub struct Environment {
@@ -71,18 +72,19 @@ pub fn serve<H: Handler>(build: impl AsyncFnOnce(&Environment) -> Result<H>) -> 
     let served = tokio::runtime::Runtime::new()?.block_on(async {
         let aws = Aws::connect(None, None).await;
         let store = aws.bucket(&required("FONDS_BUCKET")?);
-        let queues: BTreeMap<_, _> = Stage::ALL
-            .into_iter()
-            .filter_map(|stage| Some((stage, aws.queue(&optional(&stage.queue_variable())?) as _)))
-            .collect();
-        let own_queue = aws.queue(&required(&H::STAGE.queue_variable())?);
+        let queues: BTreeMap<_, _> =
+            QueueId::all().filter_map(|queue| Some((queue, aws.queue(&optional(&queue.variable())?) as _))).collect();
+        let own_queues = QueueId::all()
+            .filter(|queue| queue.0 == H::STAGE)
+            .map(|queue| Ok((queue.1, aws.queue(&required(&queue.variable())?) as _)))
+            .collect::<Result<_>>()?;
         let services = Services {
             post: Arc::new(QueuePost { queues, store: store.clone() }),
             store,
             clock: Arc::new(SystemClock),
         };
         let environment = Environment { aws, services };
-        let adapter = Adapter { handler: build(&environment).await?, services: environment.services, own_queue };
+        let adapter = Adapter { handler: build(&environment).await?, services: environment.services, own_queues };
         lambda_runtime::run(service_fn(|event| invoke(&adapter, event))).await.map_err(|error| anyhow!(error))
     });
     served.inspect_err(|error| tracing::error!(error = format!("{error:#}"), "the function cannot run"))

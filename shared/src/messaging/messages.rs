@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use fonds_rules::document::DocumentStatus;
+use fonds_rules::document::{Document, DocumentStatus};
 use fonds_rules::record::{Arrival, Record};
+use fonds_rules::stamp::Stamp;
 use fonds_rules::time::Micros;
 use serde::{Deserialize, Serialize};
 
@@ -26,12 +27,48 @@ pub struct Part {
     pub load: String,
     pub sequence: Sequence,
     pub records: Vec<Record>,
-    /// Later arrivals of records than those of their newest versions. Only a restore has them.
+    /// Later arrivals of records than those of their newest versions. Only a restore or a replay has them.
     pub sightings: Vec<(String, Micros)>,
     pub rulings: Vec<Ruling>,
     /// Sets that this load holds whole, and when it began.
     pub sets: Vec<(RecordSet, Micros)>,
     pub orders: Vec<Order>,
+    /// Finding aids that this load holds whole, each with the stamp below which a component has gone.
+    pub editions: Vec<(String, Stamp)>,
+    /// Its arrivals are times from AWS, not yet put after the stamps in the state. See `Timeline`.
+    pub from_loader: bool,
+    /// It is a takedown, which goes ahead of other work.
+    pub urgent: bool,
+}
+
+/// These end the names of loads that send again what was stamped before.
+pub const RESTORE: &str = "-restore";
+pub const REPLAY: &str = "-replay";
+
+/// Whether a load is a restore or a replay. What hides one of its records may come anywhere later in it,
+/// so nothing that it changes is public until it has finished.
+pub fn is_restore(load: &str) -> bool {
+    load.ends_with(RESTORE) || load.ends_with(REPLAY)
+}
+
+impl Part {
+    /// Whether it has blocks, deletions or suppressions, and nothing else.
+    pub fn only_takes_down(&self) -> bool {
+        !(self.records.is_empty() && self.rulings.is_empty())
+            && self.records.iter().all(|record| record.head.status.is_takedown())
+            && self.rulings.iter().all(|ruling| ruling.verdict == Verdict::Blocked)
+            && self.sets.is_empty()
+            && self.orders.is_empty()
+    }
+
+    /// The latest arrival of anything in it.
+    pub fn latest_arrival(&self) -> Option<Micros> {
+        let records = self.records.iter().map(|record| record.arrival.time);
+        let rulings = self.rulings.iter().map(|ruling| ruling.arrival.time);
+        let editions = self.editions.iter().map(|(_, stamp)| stamp.arrival.time);
+        let sightings = self.sightings.iter().map(|(_, time)| *time);
+        records.chain(rulings).chain(editions).chain(sightings).chain(self.sets.iter().map(|(_, began)| *began)).max()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +89,28 @@ pub enum RecordSet {
     Source(String),
     /// The records whose `set` is this id.
     FindingAid(String),
+    /// The rows of one table of a database, whose ids start with this: the source, the table and a slash.
+    Table(String),
+}
+
+impl RecordSet {
+    pub fn table(source: &str, table: &str) -> Self {
+        Self::Table(format!("{source}/{table}/"))
+    }
+
+    /// The table that an id of this source names, if it has that form.
+    pub fn table_of(source: &str, id: &str) -> Option<Self> {
+        let (table, _) = id.strip_prefix(source)?.strip_prefix('/')?.split_once('/')?;
+        Some(Self::table(source, table))
+    }
+
+    /// What the id of each of its records starts with.
+    pub fn id_prefix(&self) -> &str {
+        match self {
+            Self::Source(_) => "",
+            Self::FindingAid(prefix) | Self::Table(prefix) => prefix,
+        }
+    }
 }
 
 /// An operator's decision. For each subject, the newest stands.
@@ -103,7 +162,7 @@ pub enum Verdict {
     Blocked,
 }
 
-/// Work on the index that changes no record.
+/// Work that changes no record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     /// Write these documents again; remove those whose id was never seen.
@@ -112,6 +171,10 @@ pub enum Order {
     Build(Generation),
     /// Stop writing this generation.
     Retire(Generation),
+    /// This load finished in another catalogue, and a replay has brought the rest of it.
+    Finished(String),
+    /// With this load, the catalogue has all that another had at this time.
+    RestoredUntil(Micros),
 }
 
 /// How far down from a work its change is seen.
@@ -157,6 +220,7 @@ pub struct Waybill {
 pub struct Release {
     pub waybill: Waybill,
     pub changed: Changed,
+    pub urgent: bool,
 }
 
 /// To the relation embedder.
@@ -167,6 +231,7 @@ pub struct Job {
     pub ids: Vec<String>,
     /// Set while a new generation is filled: the others have these documents.
     pub only: Option<Generation>,
+    pub urgent: bool,
 }
 
 /// To the ingestor.
@@ -179,6 +244,7 @@ pub struct Bulk {
     /// False when filling a new generation, which changes nothing for subscribers.
     pub announce: bool,
     pub documents: Vec<Built>,
+    pub urgent: bool,
 }
 
 /// A finished document.
@@ -196,16 +262,13 @@ pub struct Built {
 
 impl Built {
     pub fn bare(id: &str, status: DocumentStatus) -> Self {
-        Self::redirecting(id, status, None)
+        Self::without_content(Document::bare(id, status))
     }
 
-    pub fn redirecting(id: &str, status: DocumentStatus, redirect: Option<&str>) -> Self {
-        let document = fonds_rules::document::Document {
-            redirect: redirect.map(str::to_owned),
-            ..fonds_rules::document::Document::bare(id, status)
-        };
+    /// For a document that is not visible.
+    pub fn without_content(document: Document) -> Self {
         let json = serde_json::to_vec(&document).expect("text serialises").into();
-        Self { id: id.to_owned(), status: Some(status), json, data: 0..0, place: None }
+        Self { id: document.id, status: Some(document.status), json, data: 0..0, place: None }
     }
 
     pub fn removal(id: &str) -> Self {

@@ -10,9 +10,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Post, wire};
+use super::{Post, QueueId, urgent, wire};
 use crate::patience::{CallError, Patience};
-use crate::stage::Stage;
 use crate::store::{self, Store, folder};
 
 const INLINE: &str = "fonds:";
@@ -66,7 +65,7 @@ pub async fn send_all(queue: &dyn Queue, messages: &[Outgoing]) -> Result<(), Ca
 }
 
 pub struct QueuePost {
-    pub queues: BTreeMap<Stage, Arc<dyn Queue>>,
+    pub queues: BTreeMap<QueueId, Arc<dyn Queue>>,
     pub store: Store,
 }
 
@@ -84,11 +83,15 @@ impl QueuePost {
 
 #[async_trait]
 impl Post for QueuePost {
-    async fn deliver(&self, to: Stage, messages: Vec<Bytes>) -> Result<()> {
-        let queue = self.queues.get(&to).with_context(|| format!("{} is not set", to.queue_variable()))?;
+    async fn deliver(&self, to: QueueId, messages: Vec<Bytes>) -> Result<()> {
+        let queue = self.queues.get(&to).with_context(|| format!("{} is not set", to.variable()))?;
         let sealed: Vec<Outgoing> =
             stream::iter(messages).map(|message| self.seal(message)).buffered(8).try_collect().await?;
         send_all(queue.as_ref(), &sealed).await.with_context(|| format!("cannot send to the {to} queue"))
+    }
+
+    async fn hurry(&self, part: &str) -> Result<()> {
+        urgent::point_to(&self.store, part).await
     }
 }
 

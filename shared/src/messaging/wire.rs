@@ -1,16 +1,22 @@
 //! The encoding of messages and of the journal: a versioned header, then postcard, perhaps in zstd.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
 const MAGIC: &[u8] = b"\0fonds";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const PLAIN: u8 = b'p';
 const PACKED: u8 = b'z';
 const HEADER_BYTES: usize = MAGIC.len() + 2;
 
-/// A message that no retry will make readable.
+/// Something that `decode` can read, in any stored format.
+pub trait Message: DeserializeOwned {
+    /// What format 1 had in its place. Fields that have since been added at the end get their defaults.
+    type Format1: DeserializeOwned + Into<Self>;
+}
+
+/// A message from outside Fonds that no retry will make readable.
 #[derive(Debug, thiserror::Error)]
 #[error("the message cannot be read: {0}")]
 pub struct Unreadable(pub String);
@@ -46,16 +52,20 @@ pub fn pack(encoded: &[u8]) -> Result<Bytes> {
     Ok([header(PACKED), compressor.compress(&encoded[HEADER_BYTES..])?].concat().into())
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+/// Only what Fonds did not write is `Unreadable`. A message of its own may carry a takedown, so one that
+/// does not decode is retried, and then kept as a dead letter.
+pub fn decode<T: Message>(bytes: &[u8]) -> Result<T> {
+    const DAMAGED: &str = "a message that Fonds wrote is damaged";
     if !is_ours(bytes) {
         bail!(Unreadable::because("it was not written by Fonds"));
     }
-    let body = &bytes[HEADER_BYTES..];
-    let decoded = match bytes[MAGIC.len()..HEADER_BYTES] {
-        [VERSION, PLAIN] => postcard::from_bytes(body),
-        [VERSION, PACKED] => postcard::from_bytes(&zstd::decode_all(body).map_err(Unreadable::because)?),
-        // Not unreadable: during an upgrade, a newer function will take it.
+    let (version, form, body) = (bytes[MAGIC.len()], bytes[MAGIC.len() + 1], &bytes[HEADER_BYTES..]);
+    let unpacked =
+        (form == PACKED && version <= VERSION).then(|| zstd::decode_all(body)).transpose().context(DAMAGED)?;
+    let body = unpacked.as_deref().unwrap_or(body);
+    match (version, form) {
+        (VERSION, PLAIN | PACKED) => postcard::from_bytes(body).context(DAMAGED),
+        (1, PLAIN | PACKED) => crate::decode_with_defaults::<T::Format1>(body).map(Into::into).context(DAMAGED),
         _ => bail!("the message was written by a newer release of Fonds; upgrade this one"),
-    };
-    Ok(decoded.map_err(Unreadable::because)?)
+    }
 }

@@ -1,23 +1,20 @@
 //! Opens SlateDB, for one commit or as a snapshot.
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chrono::{DateTime, Utc};
 use slatedb::admin::Admin;
 use slatedb::config::{CheckpointOptions, CheckpointScope, CloseOptions, CompressionCodec, DbReaderOptions};
 use slatedb::db_cache::DbCache;
 use slatedb::{BlockCachePolicy, CacheTarget, Db, DbReader, DbReaderMode, Settings, SstBlockSize, WriteBatch};
-use slatedb_common::clock::{SystemClock, SystemClockTicker};
 use tokio::time::Instant;
 
 use super::checksums::Checksums;
 use super::rows::Handle;
+use super::steady_clock::SteadyClock;
 use super::{Batch, Meta, Rows, block_cache};
 use crate::Services;
-use crate::clock::Clock;
 use crate::store::layer::Layered;
 use crate::store::{Store, folder};
 
@@ -26,7 +23,9 @@ pub(super) const CODEC: Option<CompressionCodec> = Some(CompressionCodec::Lz4);
 /// `Patient` has done the retrying.
 pub(super) const RETRIES: Option<u32> = Some(0);
 const SNAPSHOT: &str = "snapshot";
-const MOST_UNCOMPACTED: usize = 64;
+const MOST_UNCOMPACTED: usize = 96;
+/// How many of those are left for takedowns, which do not wait for compaction.
+const KEPT_FOR_TAKEDOWNS: usize = 32;
 /// SlateDB copies what it is given several times, which is cheap while that fits the processor's cache.
 const ROWS_AT_ONCE: usize = 1000;
 
@@ -34,7 +33,7 @@ const ROWS_AT_ONCE: usize = 1000;
 #[derive(Clone)]
 pub struct State {
     pub(super) store: Store,
-    pub(super) clock: Arc<dyn SystemClock>,
+    pub(super) clock: Arc<SteadyClock>,
     cache: Arc<dyn DbCache>,
     /// How long a snapshot stays readable once there is a newer one.
     pub(super) snapshot_lifetime: Duration,
@@ -46,7 +45,7 @@ impl State {
         let store = Arc::new(Layered(Checksums, services.store.clone()));
         Self {
             store,
-            clock: Arc::new(SlateClock(services.clock.clone())),
+            clock: Arc::new(SteadyClock::new(services.clock.clone())),
             cache: block_cache::new(),
             snapshot_lifetime,
             base: None,
@@ -112,6 +111,7 @@ impl State {
             .with_system_clock(self.clock.clone())
             .with_seed(fastrand::u64(..));
         let db = builder.build().await.context("cannot open the state")?;
+        self.clock.follow(&db.manifest(), &self.store).await?;
         Ok(Writer { rows: self.rows(Handle::Writer(db.clone())), db, options: self.checkpoint_options() })
     }
 
@@ -153,8 +153,8 @@ impl Writer {
     }
 
     /// Whether a commit might have to wait for compaction. It leaves room for one that is under way.
-    pub fn is_full(&self) -> bool {
-        self.uncompacted() >= MOST_UNCOMPACTED - 1
+    pub fn is_full(&self, urgent: bool) -> bool {
+        self.uncompacted() >= MOST_UNCOMPACTED - 1 - if urgent { 0 } else { KEPT_FOR_TAKEDOWNS }
     }
 
     /// Shows the batch to this writer's own reads. It is durable only after `make_snapshot`.
@@ -247,22 +247,5 @@ impl<T> Snapshots<T> {
     /// Not called after a failure, since the snapshot may have expired.
     pub fn keep(&self, taken: Taken<T>) {
         *self.kept.lock().expect("no holder panics") = Some(taken);
-    }
-}
-
-#[derive(Debug)]
-struct SlateClock(Arc<dyn Clock>);
-
-impl SystemClock for SlateClock {
-    fn now(&self) -> DateTime<Utc> {
-        DateTime::from_timestamp_micros(self.0.now()).unwrap_or_default()
-    }
-
-    fn sleep<'a>(&'a self, duration: Duration) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>> {
-        Box::pin(tokio::time::sleep(duration))
-    }
-
-    fn ticker<'a>(&'a self, duration: Duration) -> SystemClockTicker<'a> {
-        SystemClockTicker::new(self, duration)
     }
 }

@@ -61,9 +61,11 @@ async fn read(rows: &Rows, prefix: &[u8]) -> Result<Found> {
 
 async fn read_sorted(rows: &Rows, prefixes: &[Vec<u8>]) -> Result<Found> {
     let mut lists = Found::new();
-    let scanned = rows
-        .scan_while_close(prefixes, SCAN_COST, <[u8]>::starts_with, |_, key, value| add(&mut lists, key, value))
-        .await?;
+    let keep = |_, key: &[u8], value: &[u8]| {
+        add(&mut lists, key, value);
+        std::ops::ControlFlow::Continue(())
+    };
+    let scanned = rows.scan_while_close(prefixes, SCAN_COST, <[u8]>::starts_with, keep).await?;
     let rest = stream::iter(scanned..prefixes.len()).map(|position| read(rows, &prefixes[position])).buffered(32);
     lists.extend(rest.try_concat().await?);
     Ok(lists)

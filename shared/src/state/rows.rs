@@ -1,6 +1,6 @@
 //! Reads keys, from a writer or a snapshot.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -57,13 +57,16 @@ const UNREADABLE: &str = "cannot read the state";
 impl Rows {
     pub async fn meta(&self) -> Result<Option<Meta>> {
         let Some(bytes) = self.get(Meta::KEY).await? else { return Ok(None) };
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            format: u32,
+        let mut meta: serde_json::Value = serde_json::from_slice(&bytes).context(UNREADABLE)?;
+        let format = meta["format"].as_u64().context(UNREADABLE)?;
+        ensure!(
+            format <= Meta::FORMAT.into(),
+            "the state has format {format}, written by a newer release; upgrade Fonds"
+        );
+        if format == 1 {
+            super::format_1::upgrade_meta(&mut meta);
         }
-        let Versioned { format } = serde_json::from_slice(&bytes).context(UNREADABLE)?;
-        ensure!(format == Meta::FORMAT, "the state has format {format}, written by a newer release; upgrade Fonds");
-        Ok(Some(serde_json::from_slice(&bytes).context(UNREADABLE)?))
+        Ok(Some(serde_json::from_value(meta).context(UNREADABLE)?))
     }
 
     pub async fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -91,14 +94,15 @@ impl Rows {
     }
 
     /// Scans past sorted, distinct prefixes for as long as they lie close together, and visits each
-    /// row that `matches` one, with that one's position. Returns how many prefixes it has finished.
+    /// row that `matches` one, with that one's position. Returns how many prefixes it has finished,
+    /// counting the one at which `visit` breaks off.
     /// `cost` is how many rows could be scanned in the time that fetching one by itself takes.
     pub(super) async fn scan_while_close(
         &self,
         prefixes: &[Vec<u8>],
         cost: usize,
         matches: fn(&[u8], &[u8]) -> bool,
-        mut visit: impl FnMut(usize, &[u8], &[u8]),
+        mut visit: impl FnMut(usize, &[u8], &[u8]) -> ControlFlow<()>,
     ) -> Result<usize> {
         // Opening a scan reads ahead in every table, which costs about this many rows.
         const OPENING: usize = 10_000;
@@ -113,7 +117,11 @@ impl Rows {
                 (done, gap) = (done + passed, if passed > 0 { 0 } else { gap });
                 match prefixes.get(done) {
                     None => return Ok(done),
-                    Some(prefix) if matches(&key, prefix) => visit(done, &key, &value),
+                    Some(prefix) if matches(&key, prefix) => {
+                        if visit(done, &key, &value).is_break() {
+                            return Ok(done + 1);
+                        }
+                    }
                     Some(_) => (skipped, gap) = (skipped + 1, gap + 1),
                 }
             }
@@ -125,28 +133,43 @@ impl Rows {
         Ok(done)
     }
 
-    /// The values of sorted, distinct keys; empty where there is none.
-    pub async fn get_sorted(&self, keys: &[Vec<u8>]) -> Result<Vec<Bytes>> {
-        let mut values = vec![Bytes::new(); keys.len()];
-        // Copied, since a slice would keep its whole block in memory.
-        let keep = |position: usize, _: &[u8], value: &[u8]| values[position] = Bytes::copy_from_slice(value);
+    /// The values of the first of these sorted, distinct keys, up to the one that takes their bytes past
+    /// `most_bytes`. A value is empty where there is none.
+    pub async fn get_sorted(&self, keys: &[Vec<u8>], most_bytes: usize) -> Result<Vec<Bytes>> {
+        let (mut values, mut bytes) = (vec![Bytes::new(); keys.len()], 0);
+        let keep = |position: usize, _: &[u8], value: &[u8]| {
+            // Copied, since a slice would keep its whole block in memory.
+            values[position] = Bytes::copy_from_slice(value);
+            bytes += value.len();
+            if bytes > most_bytes { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         let scanned = self.scan_while_close(keys, GET_COST, <[u8]>::eq, keep).await?;
         values.truncate(scanned);
-        values.extend(self.get_scattered(&keys[scanned..]).await?);
+        if let Some(room) = most_bytes.checked_sub(bytes) {
+            values.extend(self.get_scattered(&keys[scanned..], room).await?);
+        }
         Ok(values)
     }
 
-    /// For keys that are known to lie far apart.
-    pub async fn get_scattered(&self, keys: &[Vec<u8>]) -> Result<Vec<Bytes>> {
-        let values = stream::iter(0..keys.len()).map(|position| self.get(&keys[position])).buffered(128);
-        values.map_ok(|value| Bytes::copy_from_slice(&value.unwrap_or_default())).try_collect().await
+    /// Like `get_sorted`, for keys that are known to lie far apart.
+    pub async fn get_scattered(&self, keys: &[Vec<u8>], most_bytes: usize) -> Result<Vec<Bytes>> {
+        let mut fetches = stream::iter(0..keys.len()).map(|position| self.get(&keys[position])).buffered(128);
+        let (mut values, mut bytes) = (Vec::with_capacity(keys.len()), 0);
+        while bytes <= most_bytes
+            && let Some(value) = fetches.try_next().await?
+        {
+            let value = value.unwrap_or_default();
+            bytes += value.len();
+            values.push(Bytes::copy_from_slice(&value));
+        }
+        Ok(values)
     }
 
     /// The raw rows of a table under these names, which may come in any order.
     pub async fn get_named(&self, table: u8, mut names: Vec<&str>) -> Result<crate::Map<String, Bytes>> {
         sort_distinct(&mut names);
         let keys: Vec<Vec<u8>> = names.iter().map(|name| key_of(table, name)).collect();
-        let values = self.get_sorted(&keys).await?;
+        let values = self.get_sorted(&keys, usize::MAX).await?;
         Ok(names.into_iter().map(str::to_owned).zip(values).collect())
     }
 }

@@ -21,7 +21,7 @@ pub trait Row: Default + PartialEq + Serialize + DeserializeOwned + Send + Sync 
         if bytes.is_empty() {
             Ok(Self::default())
         } else {
-            postcard::from_bytes(bytes).context("a row of the state is damaged")
+            crate::decode_with_defaults(bytes).context("a row of the state is damaged")
         }
     }
 

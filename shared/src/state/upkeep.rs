@@ -47,7 +47,9 @@ fn plan(manifest: &VersionedManifest, depth: Depth) -> Option<CompactionSpec> {
 impl State {
     /// How many commits await compaction; None if there is no state yet.
     pub async fn uncompacted(&self) -> Result<Option<usize>> {
-        Ok(self.admin().read_manifest(None).await?.map(|manifest| manifest.l0().len()))
+        let Some(manifest) = self.admin().read_manifest(None).await? else { return Ok(None) };
+        self.clock.follow(&manifest, &self.store).await?;
+        Ok(Some(manifest.l0().len()))
     }
 
     /// A compaction that an earlier call left unfinished is resumed first.
@@ -111,7 +113,9 @@ impl State {
                 }
             }
         };
-        let Some(spec) = plan(&idle().await?, depth) else { return Ok(()) };
+        let before = idle().await?;
+        self.clock.follow(&before, &self.store).await?;
+        let Some(spec) = plan(&before, depth) else { return Ok(()) };
         admin.submit_compaction(spec.clone()).await?;
         let after = idle().await?;
         let tables = after.l0().iter().map(|table| SourceId::SstView(table.id));

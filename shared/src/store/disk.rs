@@ -21,6 +21,20 @@ pub fn on_disk(folder: &std::path::Path) -> anyhow::Result<Store> {
     Ok(Arc::new(Layered(DirectBlocks(folder.to_owned()), Patient::wrap(Arc::new(disk), Patience::ONCE))))
 }
 
+/// Deletes the files that a killed process was still writing. The store names them `NAME#1`, and leaves them
+/// out of its listings, so they would never expire. Nothing else may be writing to the folder.
+pub fn remove_half_written(folder: &std::path::Path) -> anyhow::Result<()> {
+    for entry in walkdir::WalkDir::new(folder) {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy();
+        if entry.file_type().is_file() && name.rsplit_once('#').is_some_and(|(_, number)| number.parse::<u64>().is_ok())
+        {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
 /// Reads the state's blocks on the calling thread. Handing one to another thread and back takes
 /// several times as long as reading it, and a load reads one for each merged record.
 #[derive(Debug)]

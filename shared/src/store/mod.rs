@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 
-pub use disk::on_disk;
+pub use disk::{on_disk, remove_half_written};
 pub use patient::Patient;
 
 pub type Store = Arc<dyn ObjectStore>;
@@ -21,6 +21,8 @@ pub mod folder {
     pub const STATE: &str = "state";
     pub const OUTBOX: &str = "outbox";
     pub const JOURNAL: &str = "journal";
+    pub const URGENT: &str = "urgent";
+    pub const LOADS: &str = "loads";
     pub const PAYLOADS: &str = "payloads";
     pub const REJECTS: &str = "rejects";
     pub const RECEIPTS: &str = "receipts";
@@ -56,6 +58,9 @@ pub async fn list(store: &Store, folder: &str) -> Result<Vec<ObjectMeta>> {
 
 pub async fn delete(store: &Store, objects: impl IntoIterator<Item = ObjectMeta>) -> Result<()> {
     let paths: Vec<_> = objects.into_iter().map(|object| Ok(object.location)).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
     let mut deletions = store.delete_stream(Box::pin(futures::stream::iter(paths)));
     while let Some(deleted) = futures::StreamExt::next(&mut deletions).await {
         if !matches!(deleted, Err(object_store::Error::NotFound { .. })) {

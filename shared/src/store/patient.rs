@@ -80,11 +80,12 @@ impl Patient {
         self.call(expected as usize, attempt).await
     }
 
-    fn pieces(&self, meta: &ObjectMeta) -> BoxStream<'static, Result<Bytes>> {
+    fn pieces(&self, meta: &ObjectMeta, version: Option<String>) -> BoxStream<'static, Result<Bytes>> {
         let (store, meta) = (self.clone(), meta.clone());
         let pieces = stream::iter((0..meta.size).step_by(PIECE_BYTES as usize)).map(move |start| {
             let range = Some((start..meta.size.min(start + PIECE_BYTES)).into());
-            let options = GetOptions { range, if_match: meta.e_tag.clone(), ..Default::default() };
+            let options =
+                GetOptions { range, if_match: meta.e_tag.clone(), version: version.clone(), ..Default::default() };
             let (store, location) = (store.clone(), meta.location.clone());
             async move { Ok(store.fetch(&location, &options).await?.1.unwrap_or_default()) }
         });
@@ -110,8 +111,10 @@ impl ObjectStore for Patient {
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
         let (mut result, body) = self.fetch(location, &options).await?;
-        result.payload =
-            body.map_or_else(|| GetResultPayload::Stream(self.pieces(&result.meta)), super::layer::payload_of);
+        result.payload = body.map_or_else(
+            || GetResultPayload::Stream(self.pieces(&result.meta, options.version)),
+            super::layer::payload_of,
+        );
         Ok(result)
     }
 

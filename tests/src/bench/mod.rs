@@ -4,6 +4,7 @@
 mod command;
 mod floor;
 mod stack;
+mod takedown;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -21,6 +22,8 @@ enum Group {
     Opensearch,
     /// The functions, with S3's latencies injected
     Stack,
+    /// A block and a deletion during a full load, with the same latencies
+    Takedown,
     /// With `embedded`
     Scaling,
     /// With `embedded`
@@ -39,7 +42,7 @@ pub struct Options {
         long,
         value_enum,
         value_delimiter = ',',
-        default_value = "stack,embedded,opensearch,scaling,commands,awkward"
+        default_value = "stack,takedown,embedded,opensearch,scaling,commands,awkward"
     )]
     groups: Vec<Group>,
     /// Each function's timeout in seconds; a short one makes them hand work on
@@ -232,6 +235,9 @@ impl Options {
             sent.push(((1, 0), Change::Record(input.edit()?.into())));
             Model::of(&sent, &bench.rules).check(bench.fonds("none", Some(index.clone()))?.export()?)?;
             floor::delete(&index)?;
+        }
+        if self.wants(Group::Takedown) {
+            floor::delete(&takedown::measure(bench, &input)?)?;
         }
         if !self.wants(Group::Embedded) && !self.wants(Group::Opensearch) {
             return Ok(());

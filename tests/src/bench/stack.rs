@@ -23,11 +23,11 @@ use crate::simulation::cloud::Cloud;
 use crate::simulation::queue::Mischief;
 
 /// Each stage's memory in the Terraform's defaults, in MB.
-const MEMORY: [usize; 6] = [1024, 4096, 2048, 3008, 1536, 2560];
+pub const MEMORY: [usize; 6] = [1024, 4096, 2048, 3008, 1536, 2560];
 const BYTES_PER_SECOND: f64 = 80e6;
 
 #[derive(Clone, Debug, Default)]
-struct Latency {
+pub struct Latency {
     counts: Arc<Mutex<BTreeMap<Service, u64>>>,
     /// When the function's one line is next free.
     line: Arc<Mutex<Option<tokio::time::Instant>>>,
@@ -69,8 +69,9 @@ struct Stack {
 impl Stack {
     /// Runs a stage from a cold start until its queue is empty or, for the matcher, until it needs the housekeeper.
     async fn turn<H: Handler>(&mut self, build: impl FnOnce(Services, usize) -> H) -> Result<()> {
-        let queue = &self.cloud.queues[&H::STAGE];
-        if queue.is_empty() {
+        let queues: Vec<_> =
+            self.cloud.queues.iter().filter(|(id, _)| id.0 == H::STAGE).map(|(_, queue)| queue).collect();
+        if queues.iter().all(|queue| queue.is_empty()) {
             return Ok(());
         }
         // The allocator gives back what the last stage used.
@@ -80,7 +81,9 @@ impl Stack {
         let function: Adapter<H> =
             self.cloud.function(&self.latency, |services| build(services, MEMORY[H::STAGE as usize] << 20));
         let used = self.used.entry(H::STAGE).or_default();
-        while let Some(event) = queue.receive(10, Duration::ZERO) {
+        while let Some((queue, event)) =
+            queues.iter().find_map(|queue| Some((queue, queue.receive(10, Duration::ZERO)?)))
+        {
             let response = function.run(event.clone(), &Invocation::new(self.timeout, Arc::default())).await;
             ensure!(
                 response.batch_item_failures.len() < event.records.len(),

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use fonds_rules::time::{self, Micros};
 use fonds_shared::Services;
 use fonds_shared::clock::Clock;
 use fonds_shared::lambda::Adapter;
+use fonds_shared::messaging::QueueId;
 use fonds_shared::messaging::queue::{Outgoing, QueuePost};
 use fonds_shared::patience::Patience;
 use fonds_shared::stage::{Handler, Stage};
@@ -28,19 +30,49 @@ impl Clock for TokioClock {
     }
 }
 
+/// A clock that can be set wrong.
+#[derive(Debug)]
+pub struct SettableClock {
+    right: Arc<dyn Clock>,
+    error: AtomicI64,
+}
+
+impl SettableClock {
+    pub fn new(right: Arc<dyn Clock>) -> Arc<Self> {
+        Arc::new(Self { right, error: AtomicI64::new(0) })
+    }
+
+    pub fn set_ahead(&self, by: Micros) {
+        self.error.store(by, Relaxed);
+    }
+}
+
+impl Clock for SettableClock {
+    fn now(&self) -> Micros {
+        self.right.now() + self.error.load(Relaxed)
+    }
+}
+
 #[derive(Clone)]
 pub struct Cloud {
     pub objects: Objects,
-    pub queues: BTreeMap<Stage, Arc<MemoryQueue>>,
+    pub queues: BTreeMap<QueueId, Arc<MemoryQueue>>,
+    /// The functions' clock. The queues and the bucket always have the right time.
+    pub clock: Arc<SettableClock>,
 }
 
 impl Cloud {
     pub fn new(store: Store, clock: Arc<dyn Clock>) -> Self {
-        let queues = Stage::ALL
-            .into_iter()
-            .map(|stage| (stage, Arc::new(MemoryQueue::new(stage.is_fifo(), clock.clone()))))
-            .collect();
-        Self { objects: Objects { store, clock, written: Arc::default() }, queues }
+        let queues = QueueId::all().map(|id| (id, Arc::new(MemoryQueue::new(id, clock.clone())))).collect();
+        Self {
+            clock: SettableClock::new(clock.clone()),
+            objects: Objects { store, clock, written: Arc::default() },
+            queues,
+        }
+    }
+
+    pub fn queue(&self, id: impl Into<QueueId>) -> &Arc<MemoryQueue> {
+        &self.queues[&id.into()]
     }
 
     pub fn services<K: Mischief>(&self, hook: &K) -> Services {
@@ -49,29 +81,32 @@ impl Cloud {
         let queues = self
             .queues
             .iter()
-            .map(|(&stage, queue)| (stage, Arc::new(QueueClient { queue: queue.clone(), hook: hook.clone() }) as _))
+            .map(|(&id, queue)| (id, Arc::new(QueueClient { queue: queue.clone(), hook: hook.clone() }) as _))
             .collect();
-        Services {
-            post: Arc::new(QueuePost { queues, store: store.clone() }),
-            store,
-            clock: self.objects.clock.clone(),
-        }
+        Services { post: Arc::new(QueuePost { queues, store: store.clone() }), store, clock: self.clock.clone() }
     }
 
     /// A function, as it is after a cold start.
     pub fn function<H: Handler, K: Mischief>(&self, hook: &K, build: impl FnOnce(Services) -> H) -> Adapter<H> {
         let services = self.services(hook);
-        let own_queue = Arc::new(QueueClient { queue: self.queues[&H::STAGE].clone(), hook: hook.clone() });
-        Adapter { handler: build(services.clone()), services, own_queue }
+        let own = self.queues.iter().filter(|(id, _)| id.0 == H::STAGE);
+        let own_queues =
+            own.map(|(id, queue)| (id.1, Arc::new(QueueClient { queue: queue.clone(), hook: hook.clone() }) as _));
+        Adapter { handler: build(services.clone()), services, own_queues: own_queues.collect() }
     }
 
     pub fn send(&self, stage: Stage, body: &str) {
-        self.queues[&stage].push(Outgoing::new(body.to_owned()), Duration::ZERO);
+        self.queue(stage).push(Outgoing::new(body.to_owned()), Duration::ZERO);
+    }
+
+    /// Tells the loader of an object, without its size.
+    pub fn notify(&self, key: &str, time: Micros) {
+        self.notify_of(json!({"key": key}), time);
     }
 
     /// Tells the loader of an object, as S3 would.
-    pub fn notify(&self, key: &str, time: Micros) {
-        let event = json!({"eventName": "ObjectCreated:Put", "eventTime": time::format(time), "s3": {"bucket": {"name": "input"}, "object": {"key": key}}});
+    pub fn notify_of(&self, object: serde_json::Value, time: Micros) {
+        let event = json!({"eventName": "ObjectCreated:Put", "eventTime": time::format(time), "s3": {"bucket": {"name": "input"}, "object": object}});
         self.send(Stage::Loader, &json!({"Records": [event]}).to_string());
     }
 

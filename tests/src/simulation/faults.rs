@@ -60,6 +60,11 @@ impl Faults {
         strikes
     }
 
+    /// Notes that something has happened which chance had already decided.
+    pub fn count(&self, event: &'static str) {
+        *self.weather().struck.entry(event).or_default() += 1;
+    }
+
     pub fn below(&self, limit: usize) -> usize {
         self.weather().rng.usize(..limit)
     }

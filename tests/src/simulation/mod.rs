@@ -3,8 +3,11 @@
 
 pub mod cloud;
 pub mod faults;
+pub mod operator;
 mod overlapping;
+mod play;
 pub mod queue;
+mod takedowns;
 pub mod world;
 
 use std::collections::BTreeMap;
@@ -12,20 +15,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use fonds_loader::{Packer, Progress};
 use fonds_shared::config::Config;
+use fonds_shared::messaging::is_restore;
 use fonds_shared::messaging::queue::Outgoing;
 use fonds_shared::receipts::Ledger;
 use fonds_shared::stage::{Invocation, Stage};
 use fonds_shared::state::{Load, Row, State};
-use fonds_shared::{rejects, store};
+use fonds_shared::store;
 use serde_json::json;
-use tokio::time::sleep;
 
-use crate::history::{self, Histories};
+use crate::history;
 use crate::model::{Change, Event, Model, Rules};
-use faults::Faults;
 use world::{Sabotage, World};
 
 /// What a run did. Two runs of one seed give the same.
@@ -41,6 +43,15 @@ pub fn simulated<T>(seed: u64, work: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
 }
 
+/// The events as JSON Lines, if they are all plain records.
+fn as_lines(events: &[Event]) -> Option<Vec<String>> {
+    let line = |(_, change): &Event| match change {
+        Change::Record(sent) if sent.set.is_none() => serde_json::to_string(sent).ok(),
+        _ => None,
+    };
+    events.iter().map(line).collect()
+}
+
 impl World {
     pub fn configure(&self, rules: &Rules) {
         *self.config.lock().unwrap() = Config::parse(&rules.toml()).unwrap().merge;
@@ -50,16 +61,12 @@ impl World {
     /// Returns them with the arrivals that this gives them.
     pub async fn deliver(&self, mut events: Vec<Event>) -> Result<Vec<Event>> {
         let (services, name) = (self.calm(), fonds_shared::random_name());
-        let line = |(_, change): &Event| match change {
-            Change::Record(sent) if sent.set.is_none() => serde_json::to_string(sent).ok(),
-            _ => None,
-        };
-        match events.iter().map(line).collect::<Option<Vec<String>>>() {
+        match as_lines(&events) {
             Some(lines) if self.faults.below(2) == 0 => {
                 let time = events[0].0.0;
                 events.iter_mut().zip(1..).for_each(|(event, line)| event.0 = (time, line));
                 store::write(&services.store, &name, lines.join("\n")).await?;
-                self.cloud.notify(&name, time);
+                self.cloud.notify_of(json!({"key": name, "size": ([1, 1 << 20][self.faults.below(2)])}), time);
             }
             Some(lines) => {
                 for (((time, _), _), line) in events.iter().zip(lines) {
@@ -69,7 +76,7 @@ impl World {
                     } else {
                         Outgoing { first_sent: Some(time / 1000), ..Outgoing::new(line) }
                     };
-                    self.cloud.queues[&Stage::Loader].push(message, self.faults.up_to(5000));
+                    self.cloud.queue(Stage::Loader).push(message, self.faults.up_to(5000));
                 }
             }
             None => {
@@ -106,6 +113,10 @@ impl World {
         let snapshot = State::for_reading(&services).snapshot().await?.context("there is no state")?;
         let mut loads = snapshot.rows.scan(&[Load::TABLE], &[]).await?;
         while let Some((name, load)) = loads.next_row::<Load>().await? {
+            // A restore that was killed never finishes.
+            if is_restore(&name) && !load.has_all_parts() && !load.finished {
+                continue;
+            }
             let mut ledger = Ledger::default();
             ledger.catch_up(&services.store, &name).await?;
             ensure!(load.finished && ledger.covers(load.releases), "load {name} is not receipted: {load:?}");
@@ -114,53 +125,8 @@ impl World {
     }
 }
 
-async fn play(seed: u64, sabotage: Option<Sabotage>) -> Result<Run> {
-    let mut histories = Histories::new(seed);
-    let faults = Faults::new(seed, [0.003, 0.015, 0.04][histories.rng.usize(..3)]);
-    let (world, mut rules) = (World::new(faults.clone(), sabotage), histories.rules());
-    world.configure(&rules);
-    world.start(&[]);
-
-    let (mut events, mut reconfigured) = (Vec::new(), false);
-    for _ in 0..histories.rng.usize(3..10) {
-        let batch = (0..histories.rng.usize(1..8)).map(|_| histories.event()).collect();
-        events.extend(world.deliver(batch).await?);
-        sleep(faults.up_to([500, 10_000, 150_000][faults.below(3)])).await;
-        if faults.strikes("the housekeeper's schedule fires", 15.0) {
-            world.cloud.send(Stage::Housekeeper, "scheduled");
-        }
-        if faults.strikes("the configuration changes", 2.0) {
-            (rules, reconfigured) = (histories.rules(), true);
-            world.configure(&rules);
-        }
-        world.redrive();
-        // Now and then on the way too, before later changes paper over a lost one.
-        if !reconfigured && faults.below(2) == 0 {
-            world.quiet().await?;
-            Model::of(&events, &rules).check(world.index.documents())?;
-        }
-    }
-    sleep(faults.up_to(200_000)).await;
-    faults.weather().rate = 0.0;
-    world.redrive();
-    world.quiet().await?;
-    // The schedule, which applies a new configuration; then time for the last late request to land.
-    world.cloud.send(Stage::Housekeeper, "scheduled");
-    sleep(Duration::from_secs(700)).await;
-    world.quiet().await?;
-
-    world.check(&events, &rules).await?;
-    ensure!(world.dead_letters() == 0, "messages were dead-lettered without a fault");
-    let expected = |reject: rejects::Reject| {
-        if reject.field.as_deref() == Some("version") { Ok(()) } else { Err(anyhow!("a message was lost: {reject:?}")) }
-    };
-    rejects::each(&world.calm().store, None, expected).await?;
-    let weather = faults.weather();
-    Ok(Run { requests: weather.requests, faults: weather.struck.clone() })
-}
-
 pub fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<Run> {
-    simulated(seed, play(seed, sabotage))
+    simulated(seed, play::play(seed, sabotage))
         .with_context(|| format!("seed {seed} fails; `make simulate FROM={seed} SEEDS=1` runs it again"))
 }
 

@@ -18,6 +18,10 @@ impl Handler for Overlapping {
         self.0.open(incoming).await
     }
 
+    async fn do_urgent_work(&self, invocation: &Invocation) -> Result<()> {
+        self.0.do_urgent_work(invocation).await
+    }
+
     async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
         let half = &messages[..messages.len().div_ceil(2)];
         futures::join!(self.0.handle(half, invocation), self.0.handle(messages, invocation)).1

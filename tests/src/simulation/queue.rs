@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use fonds_shared::clock::Clock;
+use fonds_shared::messaging::QueueId;
 use fonds_shared::messaging::queue::{FIRST_SENT, Outgoing, Queue};
 use fonds_shared::patience::CallError;
 use futures::FutureExt;
@@ -38,6 +39,8 @@ pub struct Messages {
 
 pub struct MemoryQueue {
     fifo: bool,
+    /// As the Terraform would name it.
+    arn: String,
     clock: Arc<dyn Clock>,
     messages: Mutex<Messages>,
     pub arrived: tokio::sync::Notify,
@@ -54,8 +57,9 @@ impl Queued {
 }
 
 impl MemoryQueue {
-    pub fn new(fifo: bool, clock: Arc<dyn Clock>) -> Self {
-        Self { fifo, clock, messages: Mutex::default(), arrived: Default::default() }
+    pub fn new(id: QueueId, clock: Arc<dyn Clock>) -> Self {
+        let (fifo, arn) = (id.0.is_fifo(), format!("arn:aws:sqs:::fonds-{id}").replace('_', "-"));
+        Self { fifo, arn, clock, messages: Mutex::default(), arrived: Default::default() }
     }
 
     pub fn messages(&self) -> MutexGuard<'_, Messages> {
@@ -108,7 +112,7 @@ impl MemoryQueue {
             json!({
                 "messageId": queued.id.to_string(), "receiptHandle": queued.receipt(), "body": queued.message.body,
                 "attributes": {"ApproximateReceiveCount": queued.receives.to_string(), "SentTimestamp": queued.sent.to_string()},
-                "messageAttributes": redriven,
+                "messageAttributes": redriven, "eventSourceARN": self.arn,
             })
         };
         let records: Vec<_> =

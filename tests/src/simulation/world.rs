@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use fonds_rules::config::MergeConfig;
 use fonds_shared::Services;
+use fonds_shared::messaging::QueueId;
 use fonds_shared::stage::{Handler, Invocation, Stage};
 use fonds_shared::state::State;
 use object_store::memory::InMemory;
@@ -45,7 +46,7 @@ pub struct World {
 }
 
 /// Drops `work` at its `polls`th await, of those at which `counts` holds.
-async fn killed_after<T>(mut polls: usize, counts: impl Fn() -> bool, work: impl Future<Output = T>) -> Option<T> {
+pub async fn killed_after<T>(mut polls: usize, counts: impl Fn() -> bool, work: impl Future<Output = T>) -> Option<T> {
     let mut work = std::pin::pin!(work);
     std::future::poll_fn(|context| match work.as_mut().poll(context) {
         Poll::Pending if !counts() => Poll::Pending,
@@ -89,6 +90,7 @@ impl World {
             snapshot_lifetime: SNAPSHOT_LIFETIME,
             stall: Duration::from_secs(120),
             compact_after: 6,
+            records_between_looks: [3, 20_000][self.faults.below(2)],
             ..Default::default()
         };
         fonds_matcher::Matcher::new(services, settings)
@@ -130,18 +132,18 @@ impl World {
         }
     }
 
-    /// Runs a stage, two functions at a time.
+    /// Runs a stage, two functions at a time on each of its queues.
     pub fn run<H: Handler + 'static>(
         &self,
         build: impl Fn(&World, Services, &Life) -> H + Clone + Send + Sync + 'static,
     ) {
-        for _ in 0..2 {
-            tokio::spawn(self.clone().poll(build.clone()));
+        for id in QueueId::all().filter(|id| id.0 == H::STAGE).flat_map(|id| [id; 2]) {
+            tokio::spawn(self.clone().poll(id, build.clone()));
         }
     }
 
-    async fn poll<H: Handler>(self, build: impl Fn(&World, Services, &Life) -> H) {
-        let (faults, queue) = (&self.faults, &self.cloud.queues[&H::STAGE]);
+    async fn poll<H: Handler>(self, id: QueueId, build: impl Fn(&World, Services, &Life) -> H) {
+        let (faults, queue) = (&self.faults, self.cloud.queue(id));
         let mut warm = None;
         loop {
             let arrived = queue.arrived.notified();
@@ -198,7 +200,7 @@ impl World {
                     .ok()
                     .flatten()
                     .map(|snapshot| snapshot.meta.number);
-                let began = self.cloud.objects.clock.now() - started.elapsed().as_micros() as i64;
+                let began = fonds_shared::clock::Clock::now(&*self.cloud.clock) - started.elapsed().as_micros() as i64;
                 if committed < Some(began as u64) {
                     queue.settle(&event, &Default::default());
                 }

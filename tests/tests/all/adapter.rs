@@ -51,7 +51,7 @@ fn outcome<const FIFO: bool>(bodies: &[&str]) -> [Vec<String>; 3] {
     simulated(0, async {
         let world = calm_world();
         let function = world.cloud.function(&Life::new(world.faults.clone()), |_| Obedient::<FIFO>::default());
-        let queue = &world.cloud.queues[&Obedient::<FIFO>::STAGE];
+        let queue = world.cloud.queue(Obedient::<FIFO>::STAGE);
         bodies.iter().for_each(|body| world.cloud.send(Obedient::<FIFO>::STAGE, body));
         let event = queue.receive(10, Duration::from_secs(3600)).unwrap();
         let response = function.run(event.clone(), &Invocation::new(Duration::from_secs(60), Arc::default())).await;

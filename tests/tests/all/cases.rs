@@ -11,7 +11,7 @@ fn cases() -> Vec<(String, Vec<Value>)> {
     let paths = files(&in_repository("tests/cases")).into_iter().filter(|path| path.extension().unwrap() == "jsonl");
     let cases: Vec<_> =
         paths.map(|path| (path.display().to_string(), json_lines(&std::fs::read_to_string(&path).unwrap()))).collect();
-    assert!(cases.len() >= 19);
+    assert!(cases.len() >= 26);
     cases
 }
 

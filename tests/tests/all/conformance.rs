@@ -161,7 +161,7 @@ async fn is_a_fifo_queue(queue: &dyn Queue, receive: impl AsyncFn() -> Vec<(Stri
 
 #[tokio::test]
 async fn the_simulated_queue_is_a_queue() {
-    let queue = Arc::new(MemoryQueue::new(true, Arc::new(SystemClock)));
+    let queue = Arc::new(MemoryQueue::new(fonds_shared::stage::Stage::Matcher.into(), Arc::new(SystemClock)));
     let receive = async || {
         queue
             .receive(10, Duration::from_secs(60))

@@ -274,7 +274,8 @@ fn a_backup_restores_the_same_documents_and_replay_brings_it_up_to_date() {
     let backup = fonds.path("backup.jsonl.gz");
     fonds.text(&["backup", &backup]);
     copy.text(&["restore", &backup]);
-    assert_eq!((copy.export(), copy.text(&["backup", "-"])), (fonds.export(), fonds.text(&["backup", "-"])));
+    let after_the_header = |fonds: &Fonds| fonds.text(&["backup", "-"]).split_once('\n').unwrap().1.to_owned();
+    assert_eq!((copy.export(), after_the_header(&copy)), (fonds.export(), after_the_header(&fonds)));
     assert_eq!(copy.load(&[json!({"id": "kept", "version": 4})])["stale"], 1);
 
     let since = chrono::Utc::now().to_rfc3339();

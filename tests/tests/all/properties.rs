@@ -11,6 +11,19 @@ fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("FONDS_TEST_EFFORT").map_or(1, |times| times.parse().unwrap())
 }
 
+/// The last events of a history, one a line.
+fn describe(events: &[Event]) -> String {
+    let line = |((time, _), change): &Event| match change {
+        Change::Record(sent) => {
+            let mut record = serde_json::to_value(sent).unwrap();
+            record.as_object_mut().unwrap().retain(|_, value| !value.is_null() && *value != json!([]));
+            format!("\n{time} {record} {:?}", sent.set)
+        }
+        other => format!("\n{time} {other:?}"),
+    };
+    events[events.len().saturating_sub(70)..].iter().map(line).collect()
+}
+
 async fn holds(seed: u64, mut histories: Histories, mut delivered: Vec<Event>, length: usize) {
     let mut rules = histories.rules();
     let mut pipeline = InMemory::new(&rules);
@@ -35,14 +48,14 @@ async fn holds(seed: u64, mut histories: Histories, mut delivered: Vec<Event>, l
         pipeline.load(&batch).await;
         delivered.extend(batch.clone());
         let checked = Model::of(&delivered, &rules).check(pipeline.index.documents());
-        checked.unwrap_or_else(|error| panic!("seed {seed}, after {batch:#?}\n{error}"));
+        checked.unwrap_or_else(|error| panic!("seed {seed}, after {}\n{error}", describe(&delivered)));
 
         // A sweep is a commit of its own, and may undo what the commit before it did.
         let swept = reconfigured
-            || batch.iter().any(|(_, change)| matches!(change, Change::WholeSet(_) | Change::WholeSource(_)));
+            || batch.iter().any(|(_, change)| matches!(change, Change::Edition(..) | Change::WholeSource(_)));
         let rewritten = std::mem::take(&mut pipeline.index.contents().rewritten);
         let needless = rewritten.iter().find(|built| !swept && built.status != Some(DocumentStatus::Suppressed));
-        assert!(needless.is_none(), "seed {seed}: {needless:?} was written unchanged after {batch:#?}");
+        assert!(needless.is_none(), "seed {seed}: {needless:?} was written unchanged after {}", describe(&delivered));
     }
 }
 

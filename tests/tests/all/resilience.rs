@@ -168,11 +168,14 @@ fn stages_with_no_time_to_spare_hand_on_what_is_left() {
         world.run(|_, services, _| Hurried(World::loader(services, 50)));
         world.run(|_, services, _| Hurried(fonds_batcher::Batcher::new(services, 0)));
         world.run(|_, services, _| Hurried(fonds_relation_embedder::Embedder::new(services, 0)));
-        let delivered = |stage| world.cloud.queues[&stage].messages().delivered.len();
+        let delivered = |stage| {
+            let queues = world.cloud.queues.iter().filter(|(id, _)| id.0 == stage);
+            queues.map(|(_, queue)| queue.messages().delivered.len()).sum::<usize>()
+        };
 
         let mut events = upload(&world, 1, &family("Title", 420)).await;
         world.quiet().await.unwrap();
-        assert_eq!(delivered(Stage::Loader), 9);
+        assert_eq!(delivered(Stage::Loader), 1 + 9, "the notification, then one invocation a part");
         let before = delivered(Stage::Batcher);
         events.extend(upload(&world, 2, &[json!({"id": "r0", "status": "suppressed"})]).await);
         world.quiet().await.unwrap();

@@ -4,7 +4,7 @@ use fonds_tests::simulation::{run, run_many};
 #[test]
 fn the_index_is_the_models_under_every_fault() {
     let total = run_many(0..300).unwrap();
-    assert_eq!(total.faults.len(), 15, "a kind of fault never struck: {:?}", total.faults);
+    assert_eq!(total.faults.len(), 23, "a kind of fault never struck: {:?}", total.faults);
 }
 
 #[test]
@@ -22,4 +22,12 @@ fn it_fails_without_what_the_promise_rests_on() {
         });
         assert!(failure.is_some(), "{sabotage:?} went unnoticed");
     }
+}
+
+#[test]
+fn it_notices_a_takedown_that_is_undone_for_a_moment() {
+    let undone = |seed| {
+        run(seed, Some(Sabotage::NoExternalVersion)).is_err_and(|error| format!("{error:#}").contains("taken down"))
+    };
+    assert!((0..400).any(undone));
 }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use fonds_formats::Item;
 use fonds_formats::harvest::Listing;
 use fonds_loader::Provenance;
-use fonds_rules::record::{Stamp, Status};
+use fonds_rules::record::Status;
+use fonds_rules::stamp::Stamp;
 use fonds_rules::time;
 use fonds_shared::state::{Entry, Row, key_of};
 use serde_json::json;
@@ -49,8 +50,7 @@ impl Comparison {
                 continue;
             };
             let is_component = *whole != id;
-            let is_present =
-                record.head.status != Status::Deleted && !(is_component && record.counts_as == Status::Deleted);
+            let is_present = record.head.status != Status::Deleted && !(is_component && record.is_deleted);
             // A record that its own flag hides is deleted and listed too, but has no set.
             let was_removed = record.head.status == Status::Deleted && record.head.set.is_some();
             comparison.present += u64::from(is_present);

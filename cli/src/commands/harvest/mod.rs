@@ -71,8 +71,12 @@ impl Harvest {
             rejects,
             summary: Summary::default(),
         };
+        let mark = catalogue
+            .begin_load(&format!("harvest-{}", catalogue.services.clock.now()), "a harvest".to_owned())
+            .await?;
         run.load_changes().await?;
         let compared = run.compare().await;
+        catalogue.end_load(mark).await?;
         catalogue.close().await?;
         run.rejects.conclude();
         run.summary.print(common, started)?;

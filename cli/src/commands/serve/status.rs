@@ -1,5 +1,6 @@
 //! The status page: what the catalogue holds, what is waiting, and how records have fared.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -35,7 +36,8 @@ async fn report(site: &Site) -> Result<Arc<Report>> {
 fn tiles(status: &Status) -> Markup {
     let mut tiles = vec![("Records", number(status.records), false)];
     tiles.push(("Documents", status.documents.map_or("No index".to_owned(), number), status.documents.is_none()));
-    tiles.push(("Loads in progress", number(status.open_loads.len() as u64), false));
+    let loads = status.open_loads.keys().chain(status.unfinished_loads.keys());
+    tiles.push(("Loads in progress", number(loads.collect::<BTreeSet<_>>().len() as u64), false));
     tiles.push(("Recent rejects", number(status.rejected), status.rejected > 0));
     let queues = [(&status.waiting, "waiting"), (&status.dead_letters, "dead; see fonds redrive")];
     html! {

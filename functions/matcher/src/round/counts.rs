@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use fonds_shared::messaging::Reach;
-use fonds_shared::state::Node;
+use fonds_shared::state::{Level, Node};
 use fonds_shared::{Map, Set, sort_distinct};
 
 use super::Round;
@@ -14,11 +14,11 @@ struct Member {
     cut: bool,
     child_count: u64,
     descendant_count: u64,
+    has_heirs: bool,
 }
 
 impl Round<'_> {
-    /// Returns the works in the region that are suppressed or lie beneath one that is.
-    pub(super) async fn recount(&mut self) -> Result<Set<String>> {
+    pub(super) async fn recount(&mut self) -> Result<()> {
         self.gather_ancestors().await?;
         let ids: Vec<&String> = self.nodes_before.keys().filter(|id| self.tables.nodes.get(id).is_some()).collect();
         let positions: Map<&str, usize> = ids.iter().map(|id| id.as_str()).zip(0..).collect();
@@ -29,6 +29,7 @@ impl Round<'_> {
                 cut: false,
                 child_count: node.child_count,
                 descendant_count: node.descendant_count,
+                has_heirs: node.has_heirs,
             })
             .collect();
 
@@ -41,34 +42,45 @@ impl Round<'_> {
         }
         let bottom_up = cut_cycles(&mut region, &ids);
         for &position in &bottom_up {
-            let Member { parent, suppressed, cut, descendant_count, .. } = region[position];
-            if let Some(parent) = parent.filter(|_| !suppressed && !cut) {
+            let Member { parent, suppressed, cut, descendant_count, has_heirs, .. } = region[position];
+            let Some(parent) = parent.filter(|_| !cut) else { continue };
+            region[parent].has_heirs |= has_heirs;
+            if !suppressed {
                 region[parent].child_count += 1;
                 region[parent].descendant_count += 1 + descendant_count;
             }
         }
-
-        let mut hidden = Set::default();
-        for &position in bottom_up.iter().rev() {
-            let (id, member) = (ids[position], &region[position]);
-            let is_hidden =
-                member.suppressed || member.parent.is_some_and(|parent| !member.cut && hidden.contains(ids[parent]));
-            if is_hidden {
-                hidden.insert(id.clone());
-            }
+        for (id, member) in ids.into_iter().zip(region) {
             let node = self.tables.nodes.edit(id).as_mut().expect("the region has only nodes that exist");
-            (node.cut, node.child_count, node.descendant_count) =
-                (member.cut, member.child_count, member.descendant_count);
+            (node.cut, node.child_count, node.descendant_count, node.has_heirs) =
+                (member.cut, member.child_count, member.descendant_count, member.has_heirs);
+        }
 
+        let mut heirs = Vec::new();
+        for (id, former) in &self.nodes_before {
+            let [old, new] = [former, self.tables.nodes.get(id)]
+                .map(|node| node.as_ref().filter(|node| node.has_heirs).and_then(Node::parent));
+            for (parent, listed) in [(old, false), (new, true)].into_iter().filter(|_| old != new) {
+                heirs.extend(parent.map(|parent| (Level::Work(parent.to_owned()), Level::Work(id.clone()), listed)));
+            }
+        }
+        self.set_heirs(heirs).await
+    }
+
+    /// Marks the documents that show what has become of the region's nodes.
+    pub(super) fn mark_changed_nodes(&mut self, hidden: &Set<String>) {
+        for (id, former) in &self.nodes_before {
+            let Some(node) = self.tables.nodes.get(id) else { continue };
             let unplaced = Node { suppressed: node.suppressed, ..Node::default() };
-            let former = self.nodes_before[id].as_ref().unwrap_or(&unplaced);
+            let former = former.as_ref().unwrap_or(&unplaced);
             // A move is marked even between two hidden places: an earlier "everything beneath"
             // that is still on its way would no longer find this branch.
             let moved = former.parent() != node.parent() && !node.suppressed;
+            let shown_or_hidden = former.hides() != node.hides();
             let renamed = (&former.title, &former.kind) != (&node.title, &node.kind);
             let reach = match () {
-                () if moved || former.suppressed != node.suppressed => Some(Reach::ALL),
-                () if renamed && !is_hidden => Some(Reach::ANCESTOR_LISTS),
+                () if moved || shown_or_hidden => Some(Reach::ALL),
+                () if renamed && !hidden.contains(id) => Some(Reach::ANCESTOR_LISTS),
                 () => None,
             };
             // Children that it has only just gained are marked by their own move.
@@ -76,20 +88,23 @@ impl Round<'_> {
             self.changed.beneath.extend(beneath.map(|reach| (id.clone(), reach)));
             let recounted = (former.child_count, former.descendant_count) != (node.child_count, node.descendant_count);
             let reordered = node.parent().is_some() && former.sibling_key != node.sibling_key;
-            if moved {
+            if moved || (shown_or_hidden && !node.suppressed) {
                 self.changed.ids.push(id.clone());
             } else if recounted || reordered {
                 self.changed_if_public.insert(id.clone());
             }
         }
-        Ok(hidden)
     }
 
     async fn gather_ancestors(&mut self) -> Result<()> {
         let former_parents = self.nodes_before.values().flatten().filter_map(|node| node.named_parent.as_ref());
         let parents =
             self.nodes_before.keys().filter_map(|id| self.tables.nodes.get(id).as_ref()?.named_parent.as_ref());
-        let mut frontier: Vec<String> = former_parents.chain(parents).cloned().collect();
+        self.add_with_ancestors(former_parents.chain(parents).cloned().collect()).await
+    }
+
+    /// Adds works to the region, which then holds all their ancestors too.
+    pub(super) async fn add_with_ancestors(&mut self, mut frontier: Vec<String>) -> Result<()> {
         while !frontier.is_empty() {
             frontier.retain(|id| !self.nodes_before.contains_key(id));
             sort_distinct(&mut frontier);

@@ -114,10 +114,11 @@ impl Round<'_> {
         Ok((names, true))
     }
 
-    pub(super) fn rank<'n>(&self, id: &'n str) -> (bool, usize, &'n str) {
-        let entry = self.entry(id);
-        let source = entry.record.as_ref().and_then(|record| record.head.source.as_deref());
-        (!entry.is_live(), self.config.source_rank(source), id)
+    /// Supplements come last, after the deleted records that go on hiding.
+    pub(super) fn rank<'n>(&self, id: &'n str) -> ((bool, bool, usize), &'n str) {
+        let (entry, record) = (self.entry(id), self.entry(id).record.as_ref());
+        let source = record.and_then(|record| record.live_head().source.as_deref());
+        ((!entry.is_live(), record.is_some_and(|record| record.is_deleted), self.config.source_rank(source)), id)
     }
 
     fn unite(&mut self, names: &[String]) {

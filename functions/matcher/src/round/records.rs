@@ -1,15 +1,12 @@
-//! Takes in records and rulings, and keeps each name's list of who points to it.
+//! Takes in rulings, settles what each record counts as, and keeps each name's list of who points to it.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use fonds_rules::record::{Record, Stamp, Status};
-use fonds_rules::time::Micros;
+use fonds_rules::record::Status;
 use fonds_shared::Set;
-use fonds_shared::messaging::{Ruling, Subject, Verdict};
-use fonds_shared::state::{BODIES, Entry, Floor, Stored, Tie};
-use fonds_shared::trail::Step;
+use fonds_shared::messaging::{Reach, Ruling, Subject, Verdict};
+use fonds_shared::state::{Anchor, Entry, Floor, Shelf, Tie};
 
 use super::Round;
 
@@ -17,13 +14,14 @@ use super::Round;
 pub(super) struct Former {
     counted: Option<(String, Status)>,
     ties: Vec<(String, Role)>,
+    counts_as_deleted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Linker,
     Citer,
-    Supplement,
+    Follower,
 }
 
 impl Role {
@@ -31,7 +29,7 @@ impl Role {
         match self {
             Self::Linker => &mut entry.linked_by,
             Self::Citer => &mut entry.cited_by,
-            Self::Supplement => &mut entry.supplements,
+            Self::Follower => &mut entry.followers,
         }
     }
 }
@@ -39,7 +37,7 @@ impl Role {
 impl Former {
     fn of(id: &str, entry: &Entry) -> Self {
         let role = |tie| match tie {
-            _ if !entry.is_live() => Role::Supplement,
+            _ if !entry.is_live() => Role::Follower,
             Tie::Link => Role::Linker,
             Tie::Cite => Role::Citer,
         };
@@ -47,61 +45,20 @@ impl Former {
             counted: entry
                 .record
                 .as_ref()
-                .map(|record| (record.head.source.clone().unwrap_or_default(), record.counts_as)),
+                .map(|record| (record.head.source.clone().unwrap_or_default(), record.shown_as())),
+            counts_as_deleted: entry.status() == Some(Status::Deleted),
             ties: entry.ties(id).into_iter().map(|(name, tie)| (name.into_owned(), role(tie))).collect(),
         }
     }
 }
 
 impl Round<'_> {
-    fn touch(&mut self, id: &str) -> &mut Entry {
+    /// Notes what a record had registered, the first time in the round, and returns its entry to be changed.
+    pub(super) fn touch(&mut self, id: &str) -> &mut Entry {
         if !self.touched.contains_key(id) {
             self.touched.insert(id.to_owned(), Former::of(id, self.entry(id)));
         }
         self.revise(id)
-    }
-
-    /// Keeps the record if it is the newest. Its entry must have been fetched.
-    pub fn admit(&mut self, record: &Record) -> Result<Step> {
-        let (id, stamp) = (&record.id, record.stamp());
-        self.tables.entries.open_cached(id)?;
-        let stored = self.entry(id).record.as_ref();
-        let last_seen = stored.map_or(Micros::MIN, Stored::last_seen).max(stamp.arrival.time);
-        let step = stored.map_or(Step::Merged, |stored| judge(record, stored));
-        if step == Step::Merged {
-            if stored.and_then(|stored| stored.head.data_hash) != record.head.data_hash {
-                let body = self.tables.batch.set(&[&[BODIES], id.as_bytes()], record.data.as_bytes());
-                self.bodies.insert(id.clone(), body);
-            }
-            // What it counts as is settled in `register`.
-            let (head, data_bytes) = (record.head.clone(), record.data.len() as u32);
-            self.touch(id).record =
-                Some(Stored { stamp, seen_later: None, head, data_bytes, counts_as: record.head.status });
-        }
-        self.restamp(id, (step == Step::Unchanged).then_some(stamp), last_seen);
-        if step != Step::Merged && !self.before.contains_key(id) {
-            self.tables.entries.put_away(id, &mut self.tables.batch);
-        }
-        Ok(step)
-    }
-
-    fn restamp(&mut self, id: &str, stamp: Option<Stamp>, last_seen: Micros) {
-        let Some(stored) = &mut self.tables.entries.edit(id).record else { return };
-        stored.stamp = stamp.unwrap_or(stored.stamp);
-        stored.seen_later = (last_seen > stored.stamp.arrival.time).then_some(last_seen);
-        // Arriving again may bring it back into a set that had dropped it.
-        if stored.counts_as != stored.head.status {
-            self.touch(id);
-        }
-    }
-
-    pub async fn see(&mut self, sightings: Vec<&(String, Micros)>) -> Result<()> {
-        self.prefetch(sightings.iter().map(|(id, _)| id.as_str()).collect()).await?;
-        for (id, time) in sightings {
-            let last_seen = self.entry(id).record.as_ref().map_or(*time, Stored::last_seen);
-            self.restamp(id, None, last_seen.max(*time));
-        }
-        Ok(())
     }
 
     pub async fn rule(&mut self, rulings: &[Ruling]) -> Result<()> {
@@ -113,6 +70,9 @@ impl Round<'_> {
                 continue;
             }
             *self.tables.rulings.edit(key) = Some(ruling.clone());
+            if let (Subject::Work(id), Verdict::Blocked) = (&ruling.subject, ruling.verdict) {
+                self.blocked.push(id.clone());
+            }
             for name in ruling.subject.names() {
                 let in_force = &mut self.touch(name).rulings;
                 in_force.retain(|(_, subject, _)| *subject != ruling.subject);
@@ -123,6 +83,21 @@ impl Round<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A blocked work is written even if it was hidden already. Otherwise a public version that is still on
+    /// its way to the index could land after the block has been reported as done.
+    pub(super) fn mark_blocked_works(&mut self) {
+        for id in &self.blocked {
+            let Some(work) = self.tables.entries.get(id).group(id) else { continue };
+            let target = self.tables.entries.get(work);
+            self.changed.ids.extend(target.record.iter().filter(|record| !record.is_deleted).map(|_| work.to_owned()));
+            if self.nodes_before.contains_key(work)
+                && self.tables.nodes.get(work).as_ref().is_some_and(|node| node.child_count > 0)
+            {
+                self.changed.beneath.push((work.to_owned(), Reach::ALL));
+            }
+        }
     }
 
     /// Works these records out afresh, though they have not changed.
@@ -140,33 +115,22 @@ impl Round<'_> {
         let (mut sets, mut sources) = (Set::default(), Set::default());
         for (id, former) in &touched {
             let Some(record) = &self.tables.entries.get(id).record else { continue };
-            sets.extend(record.sets());
+            sets.extend(record.sets(id));
             sources.insert(record.head.source.as_deref().unwrap_or_default());
             sources.extend(former.counted.as_ref().map(|(source, _)| source.as_str()));
         }
         let floor_keys: Vec<String> = sets.iter().map(Floor::key).collect();
         self.tables.floors.load(self.rows, floor_keys.iter().map(String::as_str).collect()).await?;
         self.tables.census.load(self.rows, sources.into_iter().collect()).await?;
-        let any_floor = floor_keys.iter().any(|key| self.tables.floors.get(key).0.is_some());
+        let any_floor = floor_keys.iter().any(|key| self.tables.floors.get(key).whole_load.is_some());
 
-        let mut relinked = Vec::new();
+        let (mut relinked, mut moved) = (Vec::new(), Vec::new());
         for (id, former) in touched {
             let entry = self.tables.entries.edit(&id);
-            let Some(record) = &mut entry.record else { continue };
-            let floor = |set| self.tables.floors.get(&Floor::key(&set)).0.as_ref().map(|(_, began)| *began);
-            let dropped = any_floor && record.sets().filter_map(floor).any(|began| record.is_absent_since(began));
-            let block = entry
-                .rulings
-                .iter()
-                .rev()
-                .map(|(_, subject, _)| subject)
-                .find(|subject| !matches!(subject, Subject::Pair(..)));
-            record.counts_as = match block {
-                Some(Subject::Work(_)) if record.head.status != Status::Supplement => Status::Suppressed,
-                Some(_) => Status::Deleted,
-                None if dropped => Status::Deleted,
-                None => record.head.status,
-            };
+            let Some(record) = &entry.record else { continue };
+            entry.settle(
+                any_floor && record.sets(&id).any(|set| self.tables.floors.get(&Floor::key(&set)).drops(record)),
+            );
             let now = Former::of(&id, entry);
             for (counted, change) in [(&former.counted, -1), (&now.counted, 1)] {
                 if let Some((source, status)) = counted {
@@ -174,15 +138,37 @@ impl Round<'_> {
                     *count = count.wrapping_add_signed(change);
                 }
             }
-            if former.ties != now.ties {
-                relinked.push((id, former.ties, now.ties));
+            let is_awaited = entry.awaited;
+            let record = entry.record.as_mut().expect("it has just been settled");
+            let deleted_at = record.leaves_a_gap().then(|| Shelf::key_of(record.live_head(), self.config)).flatten();
+            if deleted_at.is_some() || record.deleted_at.is_some() {
+                moved.push((id.clone(), std::mem::replace(&mut record.deleted_at, deleted_at.clone()), deleted_at));
+            }
+            if !now.counts_as_deleted {
+                self.changed.ids.extend(record.successor.take().map(|_| id.clone()));
+            } else if record.awaits_its_parent() {
+                self.end_wait_for_parent(&id);
+            }
+            // A deleted record's place may have changed, which bears on the gap at each of its names.
+            let bears_on_gaps = former.counts_as_deleted || now.counts_as_deleted;
+            if bears_on_gaps && is_awaited {
+                self.reheld.insert(Anchor::Name(id.clone()));
+            }
+            if former.ties != now.ties || (bears_on_gaps && !now.ties.is_empty()) {
+                relinked.push((id, former.ties, now.ties, bears_on_gaps));
             }
         }
+        self.shelve_deleted(moved).await?;
         self.prefetch(
-            relinked.iter().flat_map(|(_, old, new)| old.iter().chain(new)).map(|(name, _)| name.as_str()).collect(),
+            relinked.iter().flat_map(|(_, old, new, _)| old.iter().chain(new)).map(|(name, _)| name.as_str()).collect(),
         )
         .await?;
-        for (id, old, new) in relinked {
+        for (id, old, new, bears_on_gaps) in relinked {
+            for (name, _) in old.iter().chain(&new) {
+                if bears_on_gaps && self.entry(name).awaited {
+                    self.reheld.insert(Anchor::Name(name.clone()));
+                }
+            }
             for (name, role) in old {
                 role.list(self.revise(&name)).remove(&id);
             }
@@ -192,19 +178,21 @@ impl Round<'_> {
         }
         Ok(())
     }
-}
 
-fn judge(record: &Record, stored: &Stored) -> Step {
-    let stamp = record.stamp();
-    match stamp.rank().cmp(&stored.stamp.rank()).then_with(|| record.head.cmp(&stored.head)) {
-        Ordering::Less
-            if stamp.version.is_none()
-                && (Stamp { version: stored.stamp.version, ..stamp }).rank() > stored.stamp.rank() =>
-        {
-            Step::Rejected
+    /// Moves each of these deleted records from the path at which it was listed to its present one.
+    async fn shelve_deleted(&mut self, moved: Vec<(String, Option<String>, Option<String>)>) -> Result<()> {
+        let keys = moved.iter().flat_map(|(_, old, new)| old.iter().chain(new));
+        self.tables.shelves.load(self.rows, keys.map(String::as_str).collect()).await?;
+        for (id, old, new) in moved {
+            if let Some(key) = old {
+                self.edit_shelf(&key, |shelf| shelf.deleted.remove(&id));
+                self.reheld.insert(Anchor::Path(key));
+            }
+            if let Some(key) = new {
+                self.edit_shelf(&key, |shelf| shelf.deleted.insert(id));
+                self.reheld.insert(Anchor::Path(key));
+            }
         }
-        Ordering::Less => Step::Stale,
-        _ if record.head == stored.head => Step::Unchanged,
-        _ => Step::Merged,
+        Ok(())
     }
 }

@@ -48,7 +48,8 @@ impl Shift<'_> {
 }
 
 impl Round<'_> {
-    pub(super) async fn relist(&mut self, hidden: &Set<String>) -> Result<()> {
+    /// Returns each parent whose list has changed, with the documents that show it if that parent is public.
+    pub(super) async fn relist(&mut self) -> Result<Vec<(String, Vec<String>)>> {
         let mut lists: Map<Owner, Map<&str, Shift>> = Map::default();
         for (id, former) in &self.nodes_before {
             let (old, new) = (Edge::of(id, former), Edge::of(id, self.tables.nodes.get(id)));
@@ -65,23 +66,26 @@ impl Round<'_> {
         }
         self.tables.lists.load(self.rows, lists.keys().copied().collect()).await?;
 
+        let mut relisted = Vec::new();
         for (owner, shifts) in lists {
-            let public_parent = match owner {
-                Owner::Children(id) if self.tables.nodes.get(id).is_some() && !hidden.contains(id) => Some(id),
+            let parent = match owner {
+                Owner::Children(id) if self.tables.nodes.get(id).as_ref().is_some_and(|node| !node.suppressed) => {
+                    Some(id)
+                }
                 _ => None,
             };
-            let watch = public_parent.map(|_| Watch::before(self.tables.lists.get(owner), &shifts)).transpose()?;
+            let watch = parent.map(|_| Watch::before(self.tables.lists.get(owner), &shifts)).transpose()?;
             for old in shifts.values().flat_map(|shift| &shift.old) {
                 self.tables.lists.set(owner, old.key, &[], &mut self.tables.batch);
             }
             for new in shifts.values().flat_map(|shift| &shift.new) {
                 self.tables.lists.set(owner, new.key, &new.value, &mut self.tables.batch);
             }
-            if let Some((parent, watch)) = public_parent.zip(watch) {
-                self.changed_if_public.extend(watch.after(parent, self.tables.lists.get(owner), &shifts)?);
+            if let Some((parent, watch)) = parent.zip(watch) {
+                relisted.push((parent.to_owned(), watch.after(parent, self.tables.lists.get(owner), &shifts)?));
             }
         }
-        Ok(())
+        Ok(relisted)
     }
 }
 

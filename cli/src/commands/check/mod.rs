@@ -1,18 +1,22 @@
 //! `fonds check`.
 
+mod deleted;
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use fonds_rules::limits::GROUP_RECORDS;
 use fonds_rules::record::Status;
+use fonds_shared::Map;
 use fonds_shared::messaging::{Ruling, Subject, Verdict};
-use fonds_shared::state::{Anchor, Entry, Node, Row, Rows, Shelf};
+use fonds_shared::state::{Anchor, Entry, Node, Row, Rows, Shelf, block_without_a_place};
 use serde::Serialize;
 
 use super::Common;
 use crate::catalogue::Access;
 use crate::say;
 use crate::terminal::{counted, print_json, progress};
+use deleted::HiddenByDeleted;
 
 const MOST_SHOWN: u64 = 10;
 
@@ -40,18 +44,31 @@ fn titles_agree(a: &str, b: &str) -> bool {
     a.contains(&b) || b.contains(&a)
 }
 
-async fn check_entries(rows: &Rows, report: Report<'_>) -> Result<()> {
+/// Returns each work that deleted records go on hiding, with those records.
+async fn check_entries(rows: &Rows, report: Report<'_>) -> Result<Map<String, Vec<String>>> {
+    let mut still_hidden: Map<String, Vec<String>> = Map::default();
     let mut add = |kind, id: &str, detail| report(Problem { kind, id: id.to_owned(), detail });
     let (mut oversize, mut hubs, mut example) = (0, 0, None);
     let mut scan = rows.scan(&[Entry::TABLE], &[]).await?;
     while let Some((name, entry)) = scan.next_row::<Entry>().await? {
-        let pointers = || entry.linked_by.iter().chain(&entry.supplements);
         // A name with a scheme is a key, and one that records share does the work of a key.
         let absent = entry.record.is_none() && !name.contains(':') && entry.linked_by.len() + entry.cited_by.len() < 2;
         if absent || entry.status() == Some(Status::Deleted) {
             let state = if absent { "no record has that id" } else { "that record is deleted" };
-            pointers()
-                .try_for_each(|id| add("link to an absent record", id, format!("it links to {name}, but {state}")))?;
+            let pointers = entry.linked_by.iter().chain(&entry.followers).map(String::as_str).collect();
+            for (id, row) in rows.get_named(Entry::TABLE, pointers).await? {
+                if Entry::decode(&row)?.record.is_some_and(|record| !record.is_deleted) {
+                    add("link to an absent record", &id, format!("it links to {name}, but {state}"))?;
+                }
+            }
+        }
+        if let Some(work) =
+            entry.group(&name).filter(|_| entry.record.as_ref().is_some_and(|record| record.goes_on_hiding()))
+        {
+            still_hidden.entry(work.to_owned()).or_default().push(name.clone());
+        }
+        if entry.has_block_without_a_place() {
+            add("block on a deleted record", &name, block_without_a_place(&name))?;
         }
         if entry.oversize && entry.linked_by.len() + entry.cited_by.len() > GROUP_RECORDS / 10 {
             hubs += 1;
@@ -64,7 +81,7 @@ async fn check_entries(rows: &Rows, report: Report<'_>) -> Result<()> {
                 ),
             )?;
         }
-        let Some(record) = entry.record.as_ref().filter(|record| record.counts_as != Status::Deleted) else { continue };
+        let Some(record) = entry.record.as_ref().filter(|record| !record.is_deleted) else { continue };
         if entry.oversize {
             oversize += 1;
             example.get_or_insert_with(|| name.clone());
@@ -81,17 +98,16 @@ async fn check_entries(rows: &Rows, report: Report<'_>) -> Result<()> {
             add("merged titles differ", &name, format!("\"{title}\" is merged with \"{other}\""))?;
         }
     }
-    match example.filter(|_| hubs == 0) {
-        Some(id) => {
-            add("oversize group", &id, format!("it is one of {oversize} records in groups that are too large to merge"))
-        }
-        None => Ok(()),
+    if let Some(id) = example.filter(|_| hubs == 0) {
+        add("oversize group", &id, format!("it is one of {oversize} records in groups that are too large to merge"))?;
     }
+    Ok(still_hidden)
 }
 
-async fn check_hierarchy(rows: &Rows, report: Report<'_>) -> Result<()> {
+async fn check_hierarchy(rows: &Rows, mut deleted: HiddenByDeleted, report: Report<'_>) -> Result<()> {
     let mut scan = rows.scan(&[<Option<Node>>::TABLE], &[]).await?;
     while let Some((id, Some(node))) = scan.next_row::<Option<Node>>().await? {
+        deleted.check(rows, &id, &node, report).await?;
         let (kind, detail) = match (&node.anchor, &node.named_parent) {
             (_, Some(parent)) if node.cut => {
                 ("cycle", format!("its parent {parent} lies beneath it, so it is shown as a root"))
@@ -124,7 +140,7 @@ async fn check_blocks(rows: &Rows, report: Report<'_>) -> Result<()> {
         let mut matched = ruling.verdict == Verdict::Lifted;
         for (&name, &other) in names.iter().zip(names.iter().rev()) {
             let Some(record) = rows.row::<Entry>(name).await?.record else { continue };
-            let is_link = record.head.links.iter().chain(&record.head.cites).any(|link| link == other);
+            let is_link = record.live_head().links.iter().chain(&record.live_head().cites).any(|link| link == other);
             matched |= is_link || !matches!(ruling.subject, Subject::Pair(..)) || ruling.verdict == Verdict::Linked;
         }
         if !matched {
@@ -140,8 +156,9 @@ async fn check_blocks(rows: &Rows, report: Report<'_>) -> Result<()> {
 
 /// Reports every problem, in three passes over the state's small entries.
 pub async fn problems(rows: &Rows, report: Report<'_>) -> Result<()> {
-    check_entries(rows, report).await?;
-    check_hierarchy(rows, report).await?;
+    let still_hidden = check_entries(rows, report).await?;
+    let deleted = HiddenByDeleted::among(rows, still_hidden, report).await?;
+    check_hierarchy(rows, deleted, report).await?;
     check_blocks(rows, report).await
 }
 

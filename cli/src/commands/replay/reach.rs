@@ -1,0 +1,42 @@
+//! Whether another catalogue's journal still has everything since the backup that was restored here.
+
+use anyhow::Result;
+use fonds_rules::time::{self, DAY, Micros};
+use fonds_shared::chores::Chores;
+use fonds_shared::state::{Load, Row, Snapshot};
+
+use super::Journal;
+use crate::catalogue::Catalogue;
+
+/// Says what the journal lacks of the time after `since`, if it may lack anything.
+pub async fn gap_after(since: Micros, source: &Catalogue, journal: &Journal) -> Result<Option<String>> {
+    let chores = Chores::read(&source.services.store).await?;
+    // On a stack, the bucket itself expires the journal when the housekeeper has stopped.
+    let is_kept_up =
+        |chores: &Chores| source.stack().is_none() || source.services.clock.now() - chores.expired < 2 * DAY;
+    let whole_after = chores.filter(is_kept_up).and_then(|chores| chores.journal_whole_after);
+    let oldest = journal.values().flatten().map(|part| part.last_modified.timestamp_micros()).min();
+    match (whole_after, oldest) {
+        (Some(lost), _) if lost > since => return Ok(Some(format!("it has expired up to {}", time::format(lost)))),
+        (None, Some(oldest)) if since > 0 && oldest > since => {
+            return Ok(Some(format!("it begins at {}", time::format(oldest))));
+        }
+        (None, None) if since > 0 => return Ok(Some("it is empty".to_owned())),
+        _ => {}
+    }
+    // The state may be the very thing that was lost, so it is asked only if it can be read.
+    let Ok(Some(snapshot)) = source.state.snapshot().await else { return Ok(None) };
+    Ok(missing_load(since, &snapshot, journal).await.unwrap_or(None).map(|load| format!("it lacks load {load}")))
+}
+
+/// A load that the state took in after `since`, and whose parts are not all in the journal.
+async fn missing_load(since: Micros, snapshot: &Snapshot, journal: &Journal) -> Result<Option<String>> {
+    let mut scan = snapshot.rows.scan(&[Load::TABLE], &[]).await?;
+    while let Some((name, load)) = scan.next_row::<Load>().await? {
+        let parts = if load.finished { load.part_count.unwrap_or(0) as usize } else { load.parts.len() };
+        if load.last_progress > since && journal.get(&name).map_or(0, Vec::len) < parts {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,57 @@
+//! Finds the one group of each supplement and deleted record near the change. A supplement is added to
+//! that group, and a deleted record names it as its successor.
+
+use anyhow::Result;
+use fonds_rules::record::Status;
+use fonds_shared::sort_distinct;
+use fonds_shared::state::Belongs;
+
+use super::Round;
+
+impl Round<'_> {
+    pub(super) async fn attach_followers(&mut self) -> Result<()> {
+        let regrouped = self.before.iter().filter(|(name, before)| before.group(name) != self.entry(name).group(name));
+        let regrouped: Vec<String> = regrouped.map(|(name, _)| name.clone()).collect();
+        let mut nearby = self.pointed_to(&regrouped);
+        nearby.extend(regrouped.iter().flat_map(|name| &self.entry(name).followers).cloned());
+        self.load(&nearby).await?;
+
+        let mut followers: Vec<String> =
+            nearby.iter().chain(self.before.keys()).filter(|id| self.may_follow(id)).cloned().collect();
+        sort_distinct(&mut followers);
+        let mut hosts = self.pointed_to(&followers);
+        hosts.extend(followers.iter().filter_map(|id| self.smallest_linker(id)).cloned());
+        self.load(&hosts).await?;
+
+        for id in followers {
+            let group = |name: &str| self.entry(name).group(name).map(str::to_owned);
+            let own_choice = self.entry(&id).ties(&id).into_iter().find_map(|(name, _)| group(&name));
+            let target = own_choice.or_else(|| group(self.smallest_linker(&id)?));
+            let entry = self.revise(&id);
+            match entry.record.as_mut().filter(|record| record.counts_as == Status::Deleted) {
+                Some(record) if record.successor == target => {}
+                Some(record) => {
+                    record.successor = target;
+                    self.changed.ids.push(id);
+                }
+                None => entry.belongs = Belongs::new(&id, target.as_deref()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Most deleted records have nothing to follow, and are passed over here.
+    fn may_follow(&self, id: &str) -> bool {
+        let entry = self.entry(id);
+        entry.record.as_ref().is_some_and(|record| match record.counts_as {
+            Status::Deleted => record.successor.is_some() || !entry.linked_by.is_empty() || !entry.ties(id).is_empty(),
+            status => status == Status::Supplement,
+        })
+    }
+
+    fn smallest_linker(&self, id: &str) -> Option<&String> {
+        let entry = self.entry(id);
+        let citer = entry.cited_by.first().filter(|_| entry.is_vouched_for());
+        entry.linked_by.first().into_iter().chain(citer).min()
+    }
+}

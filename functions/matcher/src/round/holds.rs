@@ -1,0 +1,109 @@
+//! Keeps hidden what an unfinished load has brought, where the rest of that load might hide it.
+//!
+//! An ordinary load holds back each new work whose parent is absent. A restore holds back all that it changes.
+
+use anyhow::Result;
+use fonds_rules::record::{Record, Status};
+use fonds_shared::Set;
+use fonds_shared::messaging::is_restore;
+use fonds_shared::state::{Work, waiting_key};
+use fonds_shared::trail::Step;
+
+use super::Round;
+
+/// The load that a round's records come in.
+#[derive(Clone, Copy, Default)]
+pub struct Delivery<'a> {
+    pub load: &'a str,
+    /// Some of its parts are still to come.
+    pub is_unfinished: bool,
+}
+
+impl Round<'_> {
+    /// Changes the loads that a record waits for, and keeps their lists and counts in step.
+    fn hold(&mut self, id: &str, change: impl FnOnce(&mut Vec<String>)) {
+        let Some(record) = &mut self.tables.entries.edit(id).record else { return };
+        let old = record.held_by.clone();
+        change(&mut record.held_by);
+        record.held_by.sort_unstable();
+        record.held_by.dedup();
+        for load in old.iter().filter(|load| !record.held_by.contains(load)) {
+            self.tables.batch.set(&[&waiting_key(load, id)], &[]);
+            self.waiting.entry(load.clone()).and_modify(|count| *count -= 1);
+        }
+        for load in record.held_by.iter().filter(|load| !old.contains(load)) {
+            self.tables.batch.set(&[&waiting_key(load, id)], &[1]);
+            *self.waiting.entry(load.clone()).or_default() += 1;
+        }
+    }
+
+    pub(super) fn end_wait_for_parent(&mut self, id: &str) {
+        self.hold(id, |loads| loads.retain(|load| is_restore(load)));
+    }
+
+    /// `is_later` says whether the record arrived after every earlier sending of it.
+    pub(super) fn hold_on_arrival(&mut self, record: &Record, step: Step, is_later: bool) {
+        let Delivery { load, is_unfinished } = self.delivery;
+        let (id, restoring) = (&record.id, is_restore(load));
+        let status = record.head.status;
+        let carried = || record.held_by.iter().filter(|load| is_restore(load) || status.is_live()).cloned();
+        let own = || is_unfinished.then(|| load.to_owned());
+        if !self.stored(id).held_by.is_empty() {
+            if restoring && step != Step::Stale {
+                // The copy that it comes from knows what it waits for.
+                self.touch(id);
+                self.hold(id, |loads| *loads = carried().chain(own()).collect());
+            } else if is_later && !restoring {
+                self.touch(id);
+                self.hold(id, |loads| if is_unfinished { loads.extend(own()) } else { loads.clear() });
+            }
+        }
+        if step == Step::Merged && status != Status::Deleted && (restoring || !record.held_by.is_empty()) {
+            self.hold(id, |loads| loads.extend(carried().chain(own().filter(|_| restoring))));
+        }
+    }
+
+    /// Ends the wait of these records for a load that has finished. An ordinary load has brought them anew,
+    /// so they wait for no other either. A restore has only copied them, with any wait that they had.
+    pub async fn release(&mut self, finished: &str, ids: &[String]) -> Result<()> {
+        self.reconsider(ids).await?;
+        for id in ids {
+            self.hold(id, |loads| loads.retain(|load| is_restore(finished) && load != finished));
+        }
+        Ok(())
+    }
+
+    /// Holds back each root whose parent is absent and that this load has brought, unless it was public
+    /// already. Lets go of each work whose parent has come.
+    pub(super) async fn hold_orphans(&mut self, hidden_before: &Set<String>) -> Result<()> {
+        let Delivery { load, is_unfinished } = self.delivery;
+        let holds_orphans = is_unfinished && !is_restore(load);
+        let doubtful = self.region().filter(|(_, node)| node.held || (holds_orphans && node.absent_parent().is_some()));
+        let works: Vec<String> = doubtful.map(|(id, _)| id.clone()).collect();
+        self.load(&works).await?;
+        let others = |round: &Self, id: &str| round.entry(id).work.as_ref().map_or(&[][..], Work::others).to_vec();
+        self.load(&works.iter().flat_map(|id| others(self, id)).collect::<Vec<_>>()).await?;
+
+        for id in works {
+            let members: Vec<String> = [id.clone()].into_iter().chain(others(self, &id)).collect();
+            if self.tables.nodes.get(&id).as_ref().is_none_or(|node| node.absent_parent().is_none()) {
+                members.iter().for_each(|member| self.end_wait_for_parent(member));
+            } else if let Some(placer) = members.iter().find(|member| self.stored(member).live_head().has_place())
+                && holds_orphans
+                && self.is_newly_brought(placer, hidden_before)
+            {
+                self.hold(placer, |loads| loads.push(load.to_owned()));
+            }
+            let held = members.iter().any(|member| self.stored(member).awaits_its_parent());
+            self.revise_node(&id).iter_mut().for_each(|node| node.held = held);
+        }
+        Ok(())
+    }
+
+    /// Whether this round has stored a live version of a record that was in no public work.
+    fn is_newly_brought(&self, id: &str, hidden_before: &Set<String>) -> bool {
+        let Some(before) = self.before.get(id).filter(|before| before.replaced) else { return false };
+        let is_public = |work: &str| !hidden_before.contains(work) && !self.suppressed_before.contains(work);
+        !self.stored(id).is_deleted && !before.group(id).is_some_and(is_public)
+    }
+}

@@ -1,0 +1,152 @@
+//! Compares each arriving record with the stored one, and keeps the newest and the last live version.
+
+use std::cmp::Ordering;
+
+use anyhow::Result;
+use fonds_rules::record::{Head, Record, Status};
+use fonds_rules::stamp::Stamp;
+use fonds_rules::time::{self, Micros};
+use fonds_shared::rejects::Reject;
+use fonds_shared::state::{BODIES, LiveVersion, Stored};
+use fonds_shared::trail::Step;
+
+use super::Round;
+
+const SECOND_FULL_LOAD: &str =
+    "set `loaded_at` in the table's mapping to the time when that load began, and load its files again";
+
+impl Round<'_> {
+    /// Keeps the record if it is the newest. Its entry must have been fetched. Returns what became of it,
+    /// with a reject if it loses in a way that its sender must hear of.
+    pub fn admit(&mut self, record: &Record, now: Micros) -> Result<(Step, Option<Reject>)> {
+        let (id, stamp) = (&record.id, record.stamp());
+        self.tables.entries.open_cached(id)?;
+        let stored = self.entry(id).record.as_ref();
+        let seen_before = stored.map_or(Micros::MIN, Stored::last_seen);
+        let step = stored.map_or(Step::Merged, |stored| compare(record, stored));
+        let reject = stored.filter(|_| step == Step::Stale).and_then(|stored| complaint(record, stored, now));
+        let is_refused = reject.as_ref().is_some_and(|reject| !reject.warning);
+        match step {
+            Step::Merged => self.replace(record),
+            Step::Stale if stored.is_some_and(|stored| is_last_live(record, stored)) => {
+                let live = LiveVersion { stamp, head: record.head.without_content() };
+                self.touch(id).record.as_mut().expect("it is older than a stored one").last_live = Some(live.into());
+            }
+            _ => {}
+        }
+        if record.in_full_load && !is_refused {
+            let full_load = &mut self.tables.entries.edit(id).record.get_or_insert_default().full_load;
+            *full_load = (*full_load).max(Some(fingerprint(record)));
+        }
+        self.restamp(id, (step == Step::Unchanged).then_some(stamp), seen_before.max(stamp.arrival.time));
+        self.hold_on_arrival(record, step, stamp.arrival.time > seen_before);
+        if !self.before.contains_key(id) {
+            self.tables.entries.put_away(id, &mut self.tables.batch);
+        }
+        Ok((if is_refused { Step::Rejected } else { step }, reject))
+    }
+
+    /// Stores a new version. What it counts as is settled in `register`.
+    fn replace(&mut self, record: &Record) {
+        let id = &record.id;
+        if self.entry(id).record.as_ref().and_then(|stored| stored.head.data_hash) != record.head.data_hash {
+            let body = self.tables.batch.set(&[&[BODIES], id.as_bytes()], record.data.as_bytes());
+            self.bodies.insert(id.clone(), body);
+        }
+        let slot = &mut self.touch(id).record;
+        let last_live = slot.as_mut().filter(|_| record.head.status == Status::Deleted).and_then(|old| {
+            let live = || LiveVersion { stamp: old.stamp, head: old.head.without_content() }.into();
+            if old.head.status == Status::Deleted { old.last_live.take() } else { Some(live()) }
+        });
+        let (head, data_bytes) = (record.head.clone(), record.data.len() as u32);
+        *slot = Some(Stored { stamp: record.stamp(), head, data_bytes, last_live, ..slot.take().unwrap_or_default() });
+        self.before[id].replaced = true;
+    }
+
+    fn restamp(&mut self, id: &str, stamp: Option<Stamp>, last_seen: Micros) {
+        let Some(stored) = &mut self.tables.entries.edit(id).record else { return };
+        stored.stamp = stamp.unwrap_or(stored.stamp);
+        stored.seen_later = (last_seen > stored.stamp.arrival.time).then_some(last_seen);
+        // Arriving again may bring it back into a set that had dropped it.
+        if stored.is_deleted && stored.head.status != Status::Deleted {
+            self.touch(id);
+        }
+    }
+
+    /// Notes that these records arrived at these times, in whatever version.
+    pub async fn see(&mut self, sightings: Vec<&(String, Micros)>) -> Result<()> {
+        self.prefetch(sightings.iter().map(|(id, _)| id.as_str()).collect()).await?;
+        for (id, time) in sightings {
+            let last_seen = self.entry(id).record.as_ref().map_or(*time, Stored::last_seen);
+            self.restamp(id, None, last_seen.max(*time));
+        }
+        Ok(())
+    }
+}
+
+fn order(record: &Record, stamp: &Stamp, head: &Head) -> Ordering {
+    record.stamp().compare(stamp).then_with(|| record.head.break_tie(head))
+}
+
+fn compare(record: &Record, stored: &Stored) -> Step {
+    match order(record, &stored.stamp, &stored.head) {
+        Ordering::Less => Step::Stale,
+        _ if record.head == stored.head => Step::Unchanged,
+        _ => Step::Merged,
+    }
+}
+
+/// Whether a version that is older than a deletion is the newest live one.
+fn is_last_live(record: &Record, stored: &Stored) -> bool {
+    stored.head.status == Status::Deleted
+        && record.head.status != Status::Deleted
+        && stored.last_live.as_ref().is_none_or(|live| order(record, &live.stamp, &live.head).is_gt())
+}
+
+fn fingerprint(record: &Record) -> (i64, [u8; 8]) {
+    (record.version.unwrap_or(0), super::works::hash(&record.head))
+}
+
+/// Why an older record cannot just be counted as stale, if it cannot.
+fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
+    let (stamp, newest) = (record.stamp(), &stored.stamp);
+    let reject = |field, cause: String| Reject::of_record(record, Some(field), cause);
+    if stamp.version.is_none() && (Stamp { version: newest.version, ..stamp }).compare(newest).is_gt() {
+        let cause = "missing, while the stored record has one, so this would be ignored; give it a higher version";
+        return Some(reject("version", cause.to_owned()));
+    }
+    if stamp.version.unwrap_or(0) == newest.version.unwrap_or(0) {
+        let is_in_future = newest.time() > now || (newest.time() > stamp.clock() && newest.arrival < stamp.arrival);
+        let is_lost_takedown = record.head.status.is_takedown() && record.head.status != stored.head.status;
+        return (is_in_future && is_lost_takedown).then(|| {
+            let date = time::format(newest.time());
+            let cause = format!(
+                "the stored record is dated {date}, in the future, so this would be ignored; give it a higher \
+                 version, or use `fonds block`"
+            );
+            reject("modified", cause)
+        });
+    }
+    if !record.in_full_load || record.head == stored.head {
+        return None;
+    }
+    // A first full load may rightly come after the changes that outrank it. A second has other rows.
+    let (version, hash) = fingerprint(record);
+    match stored.full_load {
+        Some((first, other)) if first == version && other != hash => Some(Reject {
+            text: String::new(),
+            ..reject(
+                "version",
+                format!("it is from a second full load, which earlier changes outrank; {SECOND_FULL_LOAD}"),
+            )
+        }),
+        None if stamp.arrival.time > newest.arrival.time => Some(Reject {
+            cause: format!(
+                "changes that were loaded earlier outrank rows of this full load; if it is a second one, {SECOND_FULL_LOAD}"
+            ),
+            warning: true,
+            ..Reject::default()
+        }),
+        _ => None,
+    }
+}

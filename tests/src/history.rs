@@ -97,7 +97,7 @@ impl Histories {
             modified: self.maybe(0.1, &["2001-01-01T00:00:00Z", "2002-01-01T00:00:00Z", FAR_AHEAD]),
             status: self.maybe(self.hiding, &["deleted", "deleted", "suppressed", "supplement", "supplement"]),
             source: self.maybe(0.9, &[SOURCES[0], SOURCES[0], SOURCES[0], SOURCES[1], SOURCES[2]]),
-            title: self.maybe(0.8, &["One", "Two", "Three"]),
+            title: self.maybe(0.8, &["One", "Two", "Three", &"Long ".repeat(110), &"Longer ".repeat(80)]),
             r#type: self.maybe(0.3, &["file", "item"]),
             links: self.names(self.linking * 0.6),
             cites: self.names(self.linking * 0.4),

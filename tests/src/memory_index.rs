@@ -59,6 +59,15 @@ impl MemoryIndex {
             .collect())
     }
 
+    /// Makes and publishes a generation that holds these documents, at the lowest version.
+    pub async fn fill(&self, generation: &Generation, documents: &[serde_json::Value]) {
+        let built =
+            |document: &serde_json::Value| Built::without_content(serde_json::from_str(&document.to_string()).unwrap());
+        self.create(generation).await.unwrap();
+        self.write(generation, 0, &documents.iter().map(built).collect::<Vec<_>>()).await.unwrap();
+        self.publish(generation).await.unwrap();
+    }
+
     /// Those of the published generation.
     pub fn documents(&self) -> Vec<String> {
         self.hits(None).unwrap_or_default().into_iter().map(|hit| hit.json).collect()

@@ -32,6 +32,7 @@ pub struct Messages {
     queued: VecDeque<Queued>,
     tokens: BTreeSet<String>,
     count: u64,
+    paused: bool,
     /// These two keep the time of first sending, as `fonds redrive` does.
     pub delivered: Vec<Outgoing>,
     pub dead: Vec<Outgoing>,
@@ -86,10 +87,15 @@ impl MemoryQueue {
         }
     }
 
+    /// Stops giving out messages, as if every function were busy.
+    pub fn pause(&self) {
+        self.messages().paused = true;
+    }
+
     /// When a message may next be received.
     pub fn next_due(&self) -> Option<Instant> {
         let messages = self.messages();
-        let times = messages.queued.iter().map(|queued| queued.visible_at);
+        let times = messages.queued.iter().filter(|_| !messages.paused).map(|queued| queued.visible_at);
         if self.fifo { times.max() } else { times.min() }
     }
 

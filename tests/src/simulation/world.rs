@@ -217,15 +217,20 @@ impl World {
         }
     }
 
-    /// Waits until every queue is empty.
+    /// Waits until every queue is empty. A message can be unlucky many times over, so after two hours the
+    /// faults stop until then.
     pub async fn quiet(&self) -> Result<()> {
-        let deadline = Instant::now() + Duration::from_secs(4 * 3600);
+        let (started, rate) = (Instant::now(), self.faults.weather().rate);
         while !self.cloud.is_quiet() {
             let stuck: Vec<_> =
-                self.cloud.queues.iter().filter(|(_, queue)| !queue.is_empty()).map(|(stage, _)| stage).collect();
-            ensure!(Instant::now() < deadline, "after four hours, messages still wait at {stuck:?}");
+                self.cloud.queues.iter().filter(|(_, queue)| !queue.is_empty()).map(|(id, _)| id.to_string()).collect();
+            ensure!(started.elapsed().as_secs() < 4 * 3600, "after four hours, messages still wait at {stuck:?}");
+            if started.elapsed().as_secs() > 2 * 3600 {
+                self.faults.weather().rate = 0.0;
+            }
             sleep(Duration::from_secs(5)).await;
         }
+        self.faults.weather().rate = rate;
         Ok(())
     }
 

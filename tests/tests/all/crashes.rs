@@ -1,7 +1,6 @@
 //! The data folder after a kill, a full disk or damage.
 
 use std::process::Command;
-use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -22,19 +21,27 @@ fn after_a_kill_at_any_moment_the_next_command_finishes_the_work() {
     let (fonds, outcomes) = (Fonds::new(), ["Even", "Odd"].map(expected));
     let files = ["Even", "Odd"].map(|title| fonds.write(title, lines_of(&records(title))));
     fonds.text(&["load", &files[1]]);
-    let started = Instant::now();
-    fonds.text(&["load", &files[0]]);
-    let (whole, mut held) = (started.elapsed(), 0);
-    for step in 1..=12 {
-        let mut load = fonds.start(&["load", &files[1 - held]]);
-        std::thread::sleep(whole * step / 13);
-        load.kill().unwrap();
-        load.wait().unwrap();
-        let documents = fonds.export();
-        held =
+    let (mut held, mut lost, mut finished_later) = (1, 0, 0);
+    // Each kill comes a few files further into the load, until one comes too late.
+    for changes in (1..).step_by(2) {
+        let (mut count, mut left) = (fonds.count_files(""), changes);
+        let has_got_there = || {
+            let now = fonds.count_files("");
+            left -= usize::from(std::mem::replace(&mut count, now) != now);
+            left == 0
+        };
+        let killed = fonds.kill_when(fonds.start(&["load", &files[1 - held]]), has_got_there);
+        let (left_behind, documents) = (fonds.index_as_it_is(), fonds.export());
+        let now =
             outcomes.iter().position(|outcome| *outcome == documents).expect("the load is there whole, or not at all");
+        lost += usize::from(std::mem::replace(&mut held, now) == now);
+        finished_later += usize::from(left_behind != documents);
         fonds.text(&["verify"]);
+        if !killed {
+            break;
+        }
     }
+    assert!(lost > 0 && finished_later > 0, "{lost} kills came before the commit, and {finished_later} after it");
 }
 
 #[test]
@@ -92,4 +99,38 @@ fn a_state_that_has_lost_its_last_commits_is_refused() {
     for command in [&["load"][..], &["blocks"], &["backup", "-"]] {
         assert!(fonds.exits(1, command, "").1.contains("restored from a backup"));
     }
+}
+
+#[test]
+fn readers_work_where_nothing_can_be_written_and_work_is_unfinished() {
+    let fonds = Fonds::new().with_example();
+    fonds.write("fonds-data/unfinished", "");
+    let readers: [&[&str]; 5] = [&["search", "lenses"], &["show", "lib/1004"], &["export"], &["status"], &["check"]];
+    for reader in readers {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "trap '' XFSZ; ulimit -f 0; exec \"$@\"", "sh"]).arg(Fonds::program());
+        let output = fonds.prepare(shell, reader).wait_with_output().unwrap();
+        assert!(
+            output.status.success() && String::from_utf8_lossy(&output.stderr).contains("may be out of date"),
+            "{output:?}"
+        );
+    }
+    // Permissions do not bind root, so a folder in the place of each lock file stands in for a read-only one.
+    for lock in files(&fonds.data()).iter().filter(|file| file.to_string_lossy().ends_with("lock")) {
+        std::fs::remove_file(lock).unwrap();
+        std::fs::create_dir(lock).unwrap();
+    }
+    for reader in readers {
+        assert!(!fonds.text(reader).is_empty());
+    }
+    assert_eq!(fonds.json(&["status"])["finished"], false);
+}
+
+#[test]
+fn readers_leave_alone_the_unfinished_work_that_has_just_killed_one() {
+    let fonds = Fonds::new().with_example();
+    fonds.write("fonds-data/unfinished", "a reader is finishing this");
+    assert!(fonds.exits(0, &["search", "lenses"], "").1.contains("`fonds redrive` tries again"));
+    fonds.text(&["redrive"]);
+    assert_eq!(fonds.exits(0, &["search", "lenses"], "").1, "");
 }

@@ -3,13 +3,18 @@
 
 mod adapter;
 mod cases;
+mod clocks;
 mod command;
 mod commits;
 mod conformance;
 mod crashes;
+mod erasure;
 mod harvest;
+mod limits;
 mod operations;
 mod properties;
+mod recovery;
+mod reindex;
 mod remote_index;
 mod resilience;
 mod simulation;
@@ -17,5 +22,7 @@ mod site;
 mod state;
 mod stored;
 mod support;
+mod takedowns;
 mod trails;
+mod unfinished;
 mod writes;

@@ -1,12 +1,9 @@
 //! The operator's commands, on a data folder.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use fonds::embedded_index::EmbeddedIndex;
 use fonds_rules::document::DocumentStatus;
 use fonds_shared::index::Index;
 use fonds_shared::messaging::Built;
-use fonds_tests::model::{Model, Rules};
 use serde_json::json;
 
 use crate::support::*;
@@ -155,71 +152,6 @@ fn blocks_are_imported_from_a_spreadsheet() {
     assert_eq!([&fonds.export()["lib/1004"]["status"], &fonds.export()["web/31"]["status"]], ["suppressed", "deleted"]);
 }
 
-fn reindexes(fonds: Fonds) {
-    let mut records: Vec<_> =
-        (0..3000).map(|n| json!({"id": n.to_string(), "title": "Constant", "parent": (n / 9).to_string()})).collect();
-    fonds.load(&records);
-    let first = fonds.json(&["status"])["published"].clone();
-    let (done, edits) =
-        (AtomicBool::new(false), (0..4).map(|n| json!({"id": n.to_string(), "title": "Edited"})).collect::<Vec<_>>());
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !done.load(Relaxed) {
-                assert_eq!(fonds.found(&["constant"]).len(), 20);
-            }
-        });
-        let editing = scope.spawn(|| edits[..3].chunks(1).for_each(|edit| drop(fonds.load(edit))));
-        let reindexed = std::panic::catch_unwind(|| fonds.json(&["reindex"]));
-        let edited = editing.join();
-        done.store(true, Relaxed);
-        assert!(edited.is_ok() && reindexed.unwrap()["documents_written"] == 3000);
-    });
-    assert_ne!(fonds.json(&["status"])["published"], first);
-    fonds.load(&edits[3..]);
-    records.extend(edits);
-    let expected = Model::of(&arriving(1, records), &Rules::default()).documents();
-    assert!(fonds.export() == expected);
-    assert_eq!(fonds.json(&["reindex", "--rollback"])["published"], first);
-    assert!(fonds.export() == expected);
-    assert_eq!(fonds.json(&["reindex", "--finish"])["generations"], json!([first]));
-
-    match &fonds.index {
-        Some(index) => drop(reqwest::blocking::Client::new().delete(format!("{index}-*")).send().unwrap()),
-        None => std::fs::remove_dir_all(fonds.data().join("index")).unwrap(),
-    }
-    assert!(fonds.exits(1, &["load"], "").1.contains("`fonds reindex` builds it again"));
-    assert_eq!(fonds.json(&["reindex", "--verify-all"])["checked"], 3000);
-    assert!(fonds.export() == expected);
-}
-
-#[test]
-fn reindex_switches_rolls_back_and_replaces_a_lost_index_embedded() {
-    reindexes(Fonds::new());
-}
-
-#[test]
-#[ignore = "needs OpenSearch"]
-fn reindex_switches_rolls_back_and_replaces_a_lost_index_on_opensearch() {
-    reindexes(Fonds::on_opensearch());
-}
-
-#[test]
-fn a_killed_reindex_resumes() {
-    let fonds = Fonds::new();
-    fonds.load(&(0..5000).map(|n| json!({"id": n, "parent": n / 9})).collect::<Vec<_>>());
-    let before = fonds.export();
-    let mut reindex = fonds.start(&["reindex"]);
-    let generations = || std::fs::read_dir(fonds.data().join("store/indices")).unwrap().count();
-    while generations() < 2 {
-        std::thread::yield_now();
-    }
-    std::thread::sleep(std::time::Duration::from_millis(100));
-    reindex.kill().unwrap();
-    reindex.wait().unwrap();
-    assert_eq!(fonds.json(&["reindex"])["generations"].as_array().unwrap().len(), 2);
-    assert!(fonds.export() == before);
-}
-
 #[test]
 fn a_dry_run_lists_effects_and_changes_nothing() {
     let fonds = example();
@@ -263,59 +195,6 @@ fn a_shadow_follows_under_its_own_rules_and_diff_shows_how_it_differs() {
 }
 
 #[test]
-fn a_backup_restores_the_same_documents_and_replay_brings_it_up_to_date() {
-    let (fonds, copy) = (example(), Fonds::new());
-    fonds.load(&[
-        json!({"id": "gone", "source": "s"}),
-        json!({"id": "kept", "source": "s", "version": 5, "links": ["isbn:1"]}),
-    ]);
-    fonds.exits(0, &["load", "--replace", "--force"], r#"{"id":"kept","source":"s","version":1}"#);
-    fonds.text(&["block", "lib/1004", "--reason", "why"]);
-    let backup = fonds.path("backup.jsonl.gz");
-    fonds.text(&["backup", &backup]);
-    copy.text(&["restore", &backup]);
-    let after_the_header = |fonds: &Fonds| fonds.text(&["backup", "-"]).split_once('\n').unwrap().1.to_owned();
-    assert_eq!((copy.export(), after_the_header(&copy)), (fonds.export(), after_the_header(&fonds)));
-    assert_eq!(copy.load(&[json!({"id": "kept", "version": 4})])["stale"], 1);
-
-    let since = chrono::Utc::now().to_rfc3339();
-    fonds.load(&[json!({"id": "a", "source": "s"}), json!({"id": "b", "source": "t"}), json!({"id": "c"})]);
-    fonds.text(&["unblock", "lib/1004"]);
-    for (filter, read) in [(["--id", "a"], 1), (["--source", "t"], 1), (["--since", &since], 3)] {
-        assert_eq!(copy.json(&[&["replay", "--from", &fonds.path("fonds-data")][..], &filter].concat())["read"], read);
-    }
-    assert_eq!(copy.export(), fonds.export());
-    assert_eq!(fonds.json(&["replay"])["documents_written"], 0);
-
-    let whole = fonds.text(&["backup", "-"]);
-    assert!(
-        Fonds::new()
-            .exits(1, &["restore", "-"], &whole[..whole.trim_end().rfind('\n').unwrap()])
-            .1
-            .contains("is incomplete")
-    );
-}
-
-#[test]
-fn reindex_mends_damage_and_builds_afresh_after_a_rollback_and_dry_runs_still_work() {
-    let fonds = example();
-    let sound = fonds.export();
-    for file in files(&fonds.data().join("index"))
-        .iter()
-        .filter(|file| file.extension().is_some_and(|extension| extension == "store"))
-    {
-        std::fs::remove_file(file).unwrap();
-    }
-    fonds.exits(1, &["export"], "");
-    fonds.text(&["reindex"]);
-    let rejected = fonds.json(&["reindex"])["published"].clone();
-    assert_eq!(fonds.json(&["block", "arc/MQ/2", "--dry-run"])["works_hidden"], 3);
-    fonds.text(&["reindex", "--rollback"]);
-    assert!(!fonds.json(&["reindex"])["generations"].as_array().unwrap().contains(&rejected));
-    assert_eq!(fonds.export(), sound);
-}
-
-#[test]
 fn no_takedown_fails_or_publishes_in_silence() {
     assert!(Fonds::new().exits(1, &["block", "isbn:9780000000019"], "").1.contains("would not hold"));
     let fonds = example();
@@ -340,25 +219,4 @@ fn verify_counts_what_it_could_not_read_and_a_replay_is_not_replayed() {
     let fonds = example();
     assert!(fonds.exits(3, &["verify", "-"], "{").0.contains("not checked: 1"));
     assert_eq!([fonds.json(&["replay"])["read"].clone(), fonds.json(&["replay"])["read"].clone()], [18, 18]);
-}
-
-#[test]
-fn tidy_clears_deleted_content_from_every_segment_of_the_index() {
-    let fonds = Fonds::new();
-    // No two share four letters, so compression leaves each as it is.
-    let secrets = ["QZJXKVW", "WPFYGBM", "HUDNRTC"];
-    for (number, secret) in secrets.iter().enumerate() {
-        fonds.load(&[json!({"id": format!("gone{number}"), "title": secret}), json!({"id": format!("kept{number}")})]);
-    }
-    fonds.load(&[0, 1, 2].map(|number| json!({"id": format!("gone{number}"), "status": "deleted"})));
-    let on_disk = || {
-        let bytes: Vec<u8> =
-            files(&fonds.data().join("index")).iter().flat_map(|file| std::fs::read(file).unwrap()).collect();
-        secrets.map(|secret| String::from_utf8_lossy(&bytes).contains(secret))
-    };
-    let documents = fonds.export();
-    assert_eq!(on_disk(), [true; 3]);
-    fonds.text(&["tidy"]);
-    assert_eq!(on_disk(), [false; 3]);
-    assert_eq!(fonds.export(), documents);
 }

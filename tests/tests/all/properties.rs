@@ -1,11 +1,12 @@
 //! Random histories, in any order and batch size, against the model.
 
+use fonds::commands::backup;
 use fonds_rules::document::DocumentStatus;
 use fonds_tests::history::{self, Histories};
-use fonds_tests::model::{Change, Event, Model, Rules};
+use fonds_tests::model::{Change, Decision, Event, Model, Rules, Target};
 use serde_json::json;
 
-use crate::support::{InMemory, arriving};
+use crate::support::{InMemory, arriving, documents_of, visible};
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("FONDS_TEST_EFFORT").map_or(1, |times| times.parse().unwrap())
@@ -88,4 +89,67 @@ async fn a_load_of_many_parts_is_applied_in_order() {
     let fed = feed.finish(|_| Ok(())).await.unwrap();
     assert_eq!((fed.outcomes.changed, fed.outcomes.stale, fed.documents_written), (900, 0, 30));
     Model::of(&events, &Rules::default()).check(pipeline.index.documents()).unwrap();
+}
+
+/// A random tree, placed by paths and by parents, of which some levels were never sent.
+fn tree(rng: &mut fastrand::Rng) -> Vec<serde_json::Value> {
+    let (mut paths, mut records) = (vec!["R".to_owned()], Vec::new());
+    for number in 0..rng.usize(4..20) {
+        let parent = (number > 0).then(|| rng.usize(number.saturating_sub(4)..number));
+        paths.extend(parent.map(|parent| format!("{}/{number}", paths[parent])));
+        let mut record = json!({"id": format!("r{number}"), "links": [format!("key:{number}")], "path": paths[number]});
+        if let Some(parent) = parent.filter(|_| rng.bool()) {
+            record["parent"] = format!("{}{parent}", ["r", "key:"][rng.usize(..2)]).into();
+        }
+        record["status"] = if rng.u8(..6) == 0 { "suppressed" } else { "visible" }.into();
+        records.extend((rng.u8(..8) > 0).then_some(record));
+    }
+    records
+}
+
+#[tokio::test]
+async fn in_a_tree_with_no_twins_no_deletion_makes_a_hidden_work_visible() {
+    let mut hidden_by_others = 0;
+    for seed in seeds(60) {
+        let (rng, pipeline) = (&mut fastrand::Rng::with_seed(seed), InMemory::new(&Rules::default()));
+        let mut records = tree(rng);
+        let mut events = arriving(1, records.clone());
+        let blocked = Target::Work(format!("r{}", rng.u8(..8)));
+        events.push(((2, 1), Change::Decide(blocked, Decision::Block)));
+        pipeline.load(&events).await;
+        let mut shown = visible(documents_of(&pipeline.index));
+        hidden_by_others += records.iter().filter(|record| record["status"] == "visible").count() - shown.len();
+        rng.shuffle(&mut records);
+        for (some, time) in records.chunks(rng.usize(1..4)).zip(3..) {
+            pipeline
+                .load(&arriving(time, some.iter().map(|record| json!({"id": record["id"], "status": "deleted"}))))
+                .await;
+            let now = visible(documents_of(&pipeline.index));
+            assert!(now.iter().all(|id| shown.contains(id)), "seed {seed}: {now:?} after {shown:?}");
+            shown = now;
+        }
+    }
+    assert!(hidden_by_others > 100, "{hidden_by_others}");
+}
+
+#[tokio::test]
+async fn a_backup_restores_to_the_same_documents_which_then_change_alike() {
+    for seed in seeds(60) {
+        let mut histories = Histories::new(seed);
+        let rules = histories.rules();
+        let (original, mut copy, mut file) = (InMemory::new(&rules), InMemory::new(&rules), Vec::new());
+        for _ in 0..3 {
+            original.load(&(0..15).map(|_| histories.event()).collect::<Vec<_>>()).await;
+        }
+        backup::write(&original.catalogue, &mut file).await.unwrap();
+        copy.catalogue.part_records = histories.rng.usize(1..20);
+        let opened = backup::Opened::new("a backup".to_owned(), std::io::Cursor::new(file)).unwrap();
+        opened.restore(&copy.catalogue).await.unwrap();
+        for _ in 0..3 {
+            assert_eq!(documents_of(&copy.index), documents_of(&original.index), "seed {seed}");
+            let events: Vec<Event> = (0..4).map(|_| histories.event()).collect();
+            original.load(&events).await;
+            copy.load(&events).await;
+        }
+    }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use async_trait::async_trait;
 use fonds_shared::messaging::{Bulk, Job};
 use fonds_shared::patience::Patience;
-use fonds_shared::rejects;
 use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 use fonds_shared::store::{self, Patient, Store};
 use fonds_tests::intercept::{Hook, Intercepted, Request, Service};
@@ -19,7 +18,7 @@ use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::support::{arriving, by_id, calm_world, json_lines, lines_of, submit};
+use crate::support::{arriving, by_id, calm_world, json_lines, lines_of, rejects_of, submit};
 
 async fn upload(world: &World, time: i64, records: &[Value]) -> Vec<Event> {
     let key = format!("input-{time}");
@@ -33,13 +32,7 @@ fn family(title: &str, size: usize) -> Vec<Value> {
 }
 
 async fn rejected_ids(world: &World) -> Vec<String> {
-    let mut ids = Vec::new();
-    let note = |reject: rejects::Reject| {
-        ids.extend(reject.id);
-        Ok(())
-    };
-    rejects::each(&world.calm().store, None, note).await.unwrap();
-    ids
+    rejects_of(world).await.into_iter().filter_map(|reject| reject.id).collect()
 }
 
 #[test]

@@ -38,6 +38,14 @@ pub fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
     documents.into_iter().map(|document| (document["id"].as_str().unwrap().to_owned(), document)).collect()
 }
 
+pub fn visible(documents: Documents) -> Vec<String> {
+    documents.into_iter().filter(|(_, document)| document["status"] == "visible").map(|(id, _)| id).collect()
+}
+
+pub fn documents_of(index: &MemoryIndex) -> Documents {
+    by_id(json_lines(&index.documents().join("\n")))
+}
+
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -147,6 +155,45 @@ impl Fonds {
         documents
     }
 
+    /// The ids of the visible works, sorted.
+    #[track_caller]
+    pub fn visible(&self) -> Vec<String> {
+        visible(self.export())
+    }
+
+    /// Kills a command once `is_time` holds. Returns false if it had ended first.
+    pub fn kill_when(&self, mut command: Child, mut is_time: impl FnMut() -> bool) -> bool {
+        while command.try_wait().unwrap().is_none() && !is_time() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        command.kill().unwrap();
+        command.wait().unwrap().code().is_none()
+    }
+
+    pub fn signal(&self, command: &Child, name: &str) {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("kill -{name} {}", command.id())]);
+        assert!(self.prepare(shell, &[]).wait().unwrap().success());
+    }
+
+    /// How many files there are beneath a part of the data folder, which a command may be changing.
+    pub fn count_files(&self, folder: &str) -> usize {
+        walkdir::WalkDir::new(self.data().join(folder))
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+            .count()
+    }
+
+    /// What a reader of the embedded index sees, with no command run to finish earlier work.
+    pub fn index_as_it_is(&self) -> Documents {
+        let index = fonds::embedded_index::EmbeddedIndex::new(self.data().join("index"));
+        let hits = futures::executor::block_on(futures::TryStreamExt::try_concat(fonds_shared::index::Index::scan(
+            &index, None,
+        )));
+        by_id(hits.unwrap().iter().map(|hit| serde_json::from_str(&hit.json).unwrap()))
+    }
+
     #[track_caller]
     pub fn found(&self, arguments: &[&str]) -> Vec<String> {
         self.lines(&[&["search"], arguments].concat())
@@ -205,6 +252,24 @@ pub fn arriving(time: i64, records: impl IntoIterator<Item = Value>) -> Vec<Even
         ((time, line), Change::Record(serde_json::from_str(&record.to_string()).unwrap()))
     };
     records.into_iter().zip(1..).map(event).collect()
+}
+
+/// Lets the matcher give up on loads that have stopped, and release what they have brought.
+pub async fn wait_out_stalled_loads(world: &World) {
+    world.quiet().await.unwrap();
+    tokio::time::sleep(Duration::from_secs(900)).await;
+    world.cloud.send(fonds_shared::stage::Stage::Housekeeper, "scheduled");
+    world.quiet().await.unwrap();
+}
+
+pub async fn rejects_of(world: &World) -> Vec<fonds_shared::rejects::Reject> {
+    let mut rejects = Vec::new();
+    let keep = |reject| {
+        rejects.push(reject);
+        Ok(())
+    };
+    fonds_shared::rejects::each(&world.calm().store, None, keep).await.unwrap();
+    rejects
 }
 
 /// Sends a load, with or without its last part.

@@ -89,7 +89,8 @@ impl Round<'_> {
     /// its way to the index could land after the block has been reported as done.
     pub(super) fn mark_blocked_works(&mut self) {
         for id in &self.blocked {
-            let Some(work) = self.tables.entries.get(id).group(id) else { continue };
+            let entry = self.tables.entries.get(id);
+            let Some(work) = entry.group(id).filter(|_| entry.status() == Some(Status::Suppressed)) else { continue };
             let target = self.tables.entries.get(work);
             self.changed.ids.extend(target.record.iter().filter(|record| !record.is_deleted).map(|_| work.to_owned()));
             if self.nodes_before.contains_key(work)

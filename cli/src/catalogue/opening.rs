@@ -185,13 +185,9 @@ impl Catalogue {
         let writing = Writing { folder, _lock: lock, address, is_moving: elsewhere.is_some().into() };
         let catalogue = Self::writing_to(writing, index, config.clone())?;
         if access != Access::Rebuild {
-            let is_old = async || {
-                anyhow::Ok(
-                    catalogue.state.snapshot().await?.is_some_and(|snapshot| snapshot.meta.format < Meta::FORMAT),
-                )
-            };
-            if interrupted || config != stored_config || is_old().await? {
-                catalogue.catch_up_and_upgrade().await?;
+            let upgrading = catalogue.is_upgrading().await?;
+            if interrupted || config != stored_config || upgrading {
+                catalogue.catch_up_and_report(upgrading).await?;
             }
         }
         Ok(catalogue)
@@ -221,19 +217,23 @@ impl Catalogue {
         let catalogue = Self::writing_to(writing, index, config)?;
         let finished = async {
             store::remove_half_written(&folder.store())?;
-            catalogue.catch_up_and_upgrade().await?;
+            catalogue.catch_up_and_report(catalogue.is_upgrading().await?).await?;
             catalogue.close().await
         };
         // An error does the reader no harm, so the next one may try again.
         finished.await.inspect_err(|_| drop(std::fs::write(folder.unfinished(), "")))
     }
 
-    /// Like `catch_up`. If that upgrades the state, this says so, and lists what the operator must look at.
-    pub async fn catch_up_and_upgrade(&self) -> Result<()> {
-        let is_upgrading = |meta: &Meta| {
+    /// Whether the state is in an earlier format, or on its way from one.
+    pub async fn is_upgrading(&self) -> Result<bool> {
+        Ok(self.state.snapshot().await?.is_some_and(|snapshot| {
+            let meta = &snapshot.meta;
             meta.format < Meta::FORMAT || meta.sweeps.iter().any(|sweep| sweep.task == SweepTask::Upgrade)
-        };
-        let upgrading = self.state.snapshot().await?.is_some_and(|snapshot| is_upgrading(&snapshot.meta));
+        }))
+    }
+
+    /// Like `catch_up`. If the state was being upgraded, this then says so, and lists what the operator must look at.
+    pub async fn catch_up_and_report(&self, upgrading: bool) -> Result<()> {
         self.catch_up().await?;
         if !upgrading {
             return Ok(());

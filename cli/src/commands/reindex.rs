@@ -43,6 +43,7 @@ impl Reindex {
             !catalogue.is_moving() || !(self.rollback || self.finish),
             "this folder feeds another index; leave out --index, or move to that one with `fonds reindex` alone"
         );
+        let upgrading = catalogue.is_upgrading().await?;
         let (mut written, mut checked) = (0, 0);
         let message = if self.rollback {
             let earlier;
@@ -64,7 +65,7 @@ impl Reindex {
                 rebuilt.generation
             )
         };
-        catalogue.catch_up_and_upgrade().await?;
+        catalogue.catch_up_and_report(upgrading).await?;
         catalogue.close().await?;
         if common.json {
             let generations = catalogue.snapshot().await?.meta.generations;

@@ -54,7 +54,7 @@ pub fn is_restore(load: &str) -> bool {
 impl Part {
     /// Whether it has blocks, deletions or suppressions, and nothing else.
     pub fn only_takes_down(&self) -> bool {
-        !(self.records.is_empty() && self.rulings.is_empty())
+        !(self.records.is_empty() && self.rulings.is_empty() && self.editions.is_empty())
             && self.records.iter().all(|record| record.head.status.is_takedown())
             && self.rulings.iter().all(|ruling| ruling.verdict == Verdict::Blocked)
             && self.sets.is_empty()

@@ -9,6 +9,7 @@ use fonds_shared::store;
 use fonds_tests::simulation::faults::Faults;
 use fonds_tests::simulation::simulated;
 use fonds_tests::simulation::world::World;
+use object_store::ObjectStoreExt;
 use serde_json::json;
 
 use crate::support::*;
@@ -43,7 +44,10 @@ fn every_stored_data_folder_and_backup_opens_whole() {
 async fn stack_in_format_1(world: &World) -> Documents {
     let folder = in_repository("tests/stored/format-1-stack");
     let lines = |name| json_lines(&std::fs::read_to_string(folder.join(name)).unwrap());
-    for file in files(&folder.join("bucket")) {
+    // A message names the input file by its ETag. The store in memory counts its writes to make one.
+    let (input, content) = ("input/file.jsonl", std::fs::read(folder.join("bucket/input/file.jsonl")).unwrap());
+    while world.calm().store.put(&input.into(), content.clone().into()).await.unwrap().e_tag.unwrap() != "\"60\"" {}
+    for file in files(&folder.join("bucket")).into_iter().filter(|file| !file.ends_with(input)) {
         let key = file.strip_prefix(folder.join("bucket")).unwrap().to_str().unwrap();
         store::write(&world.calm().store, key, std::fs::read(&file).unwrap()).await.unwrap();
     }

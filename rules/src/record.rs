@@ -47,6 +47,13 @@ pub struct Arrival {
     pub line: u64,
 }
 
+impl Arrival {
+    /// The last arrival that there can be at this one's time.
+    pub fn just_after(self) -> Self {
+        Self { time: self.time, file: u64::MAX, line: u64::MAX }
+    }
+}
+
 /// Everything of a record that matching needs: all but its id, its stamps and its `data`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Head {
@@ -62,7 +69,7 @@ pub struct Head {
     pub order: Option<String>,
     /// The keys that name nothing, as written; an invalid parent comes last.
     pub invalid_keys: Vec<String>,
-    /// The finding aid that it came in, whose id starts its own.
+    /// The finding aid that it came in, whose id starts its own. A deletion that a harvest made has its own id.
     pub set: Option<String>,
     /// None if it has no `data`.
     pub data_hash: Option<[u8; 8]>,
@@ -86,6 +93,14 @@ impl Head {
     /// the same version wins whether or not the record has been deleted.
     pub fn break_tie(&self, other: &Self) -> std::cmp::Ordering {
         self.without_content().cmp(&other.without_content()).then_with(|| self.cmp(other))
+    }
+
+    /// The edition of the finding aid whose collection has this head and stamp. Its components follow that
+    /// record in the file, and share its date.
+    pub fn edition(&self, mut stamp: Stamp) -> Stamp {
+        // A deletion has no components, not even an earlier edition's on the same line.
+        stamp.arrival.line = stamp.arrival.line.saturating_add(u64::from(self.status == Status::Deleted));
+        stamp
     }
 
     pub fn has_place(&self) -> bool {

@@ -45,6 +45,16 @@ impl Stamp {
         by_version.then(self.time().cmp(&other.time())).then(by_arrival)
     }
 
+    /// Whether a wrong clock has put this stamp in the future, so that it may truly be older than `stored`.
+    pub fn may_precede(&self, stored: &Self, now: Micros) -> bool {
+        self.arrival.time > now && stored.clock() <= now && !(stored.clock()..=now).contains(&self.clock())
+    }
+
+    /// This stamp, moved to just after another arrival.
+    pub fn put_after(&self, other: Arrival) -> Self {
+        Self { arrival: other.just_after(), lead: other.time - self.clock(), ..*self }
+    }
+
     /// Whether a stamp that arrived earlier was still in the future when this one did. Its time then says
     /// nothing, and the order of arrival decides. A version that dates itself long before both stays the older.
     fn overrules_the_clock_of(&self, earlier: &Self) -> bool {

@@ -3,16 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use fonds_rules::time::{Micros, SECOND};
-use fonds_shared::messaging::{REPLAY, RESTORE};
-use fonds_shared::state::Load;
+use anyhow::{Result, bail, ensure};
+use fonds_shared::messaging::RESTORE;
+use fonds_shared::state::{Load, Rows, waiting_key};
 use fonds_shared::store::{self, folder};
 
 use super::Catalogue;
 
-/// On a stack, another operator's load that began less than this long ago may still be running.
-const MAY_BE_RUNNING: Micros = 3600 * SECOND;
+/// How many of the records that a load keeps hidden are named.
+const MOST_NAMED: usize = 3;
 
 /// A load that has been marked as begun.
 #[must_use = "the mark stays until it is given to `end_load`"]
@@ -21,8 +20,15 @@ pub struct Mark {
     description: String,
 }
 
-fn kind(name: &str) -> [bool; 2] {
-    [RESTORE, REPLAY].map(|ending| name.ends_with(ending))
+async fn first_waiting(rows: &Rows, load: &str) -> Result<Vec<String>> {
+    let (prefix, mut ids) = (waiting_key(load, ""), Vec::new());
+    let mut scan = rows.scan(&prefix, &[]).await?;
+    while ids.len() < MOST_NAMED
+        && let Some((key, _)) = scan.next().await?
+    {
+        ids.push(String::from_utf8(key[prefix.len()..].to_vec())?);
+    }
+    Ok(ids)
 }
 
 impl Catalogue {
@@ -32,23 +38,40 @@ impl Catalogue {
         Ok(Mark { name: name.to_owned(), description })
     }
 
-    /// Removes a mark, and those of the interrupted commands of its kind that it has taken the place of.
+    /// Removes a mark, and those of the interrupted commands that it has done again. Any whole restore takes the
+    /// place of an interrupted one, since a sound copy may have another name.
     pub async fn end_load(&self, mark: Mark) -> Result<()> {
         let (store, mut done) = (&self.services.store, Vec::new());
         for object in store::list(store, folder::LOADS).await? {
-            let name = object.location.filename().unwrap_or_default();
-            let is_old = self.services.clock.now() - object.last_modified.timestamp_micros() > MAY_BE_RUNNING;
-            let is_over = self.stack().is_none()
-                || name == mark.name
-                || is_old
-                || store::read_if_there(store, object.location.as_ref())
-                    .await?
-                    .is_some_and(|text| text == mark.description);
-            if is_over && kind(name) == kind(&mark.name) {
+            let key = object.location.as_ref();
+            if (key.ends_with(RESTORE) && mark.name.ends_with(RESTORE))
+                || store::read_if_there(store, key).await?.is_some_and(|text| text == mark.description)
+            {
                 done.push(object);
             }
         }
         store::delete(store, done).await
+    }
+
+    /// Removes the mark of a load that will not be run again.
+    pub async fn abandon(&self, load: &str) -> Result<()> {
+        let mut marks = store::list(&self.services.store, folder::LOADS).await?;
+        marks.retain(|object| object.location.filename() == Some(load));
+        ensure!(!marks.is_empty(), "no load named {load} was interrupted; `fonds status` lists those that were");
+        store::delete(&self.services.store, marks).await
+    }
+
+    /// Until a restore is whole, the catalogue may lack the blocks and parents that would hide a new record.
+    pub async fn ensure_restored(&self) -> Result<()> {
+        for object in store::list(&self.services.store, folder::LOADS).await? {
+            if let Some(load) = object.location.filename().filter(|name| name.ends_with(RESTORE)) {
+                bail!(
+                    "a restore has not finished, so a load could publish what the backup hides; restore again from a \
+                     sound copy or, if there is none, run `fonds abandon {load}` and send the takedowns again"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The loads that are running or were interrupted, each with what it was loading.
@@ -67,8 +90,10 @@ impl Catalogue {
                 loads.insert(name.to_owned(), String::from_utf8_lossy(&description).into_owned());
             }
         }
-        for (name, count) in snapshot.iter().flat_map(|snapshot| &snapshot.meta.waiting) {
-            let held = format!("it keeps {} hidden", crate::terminal::counted(*count, "record"));
+        let Some(snapshot) = snapshot else { return Ok(loads) };
+        for (name, count) in &snapshot.meta.waiting {
+            let (count, ids) = (crate::terminal::counted(*count, "record"), first_waiting(&snapshot.rows, name).await?);
+            let held = format!("it keeps {count} hidden until sent again, such as {}", ids.join(", "));
             loads.entry(name.clone()).and_modify(|description| *description += &format!("; {held}")).or_insert(held);
         }
         Ok(loads)

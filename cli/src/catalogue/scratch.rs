@@ -9,7 +9,7 @@ const PREFIX: &str = "fonds-scratch-";
 /// The exit status of a command that Ctrl-C has stopped.
 const INTERRUPTED: i32 = 130;
 
-/// A folder that is deleted when this is dropped, or on Ctrl-C.
+/// A folder that is deleted when this is dropped, or when the command is asked to stop.
 pub struct Scratch {
     folder: tempfile::TempDir,
     /// Tells a later command that the folder is in use.
@@ -23,7 +23,7 @@ impl Scratch {
         let (lock, path) = (File::open(folder.path())?, folder.path().to_owned());
         lock.lock()?;
         tokio::spawn(async move {
-            if tokio::signal::ctrl_c().await.is_ok() {
+            if is_stopped().await {
                 // Renamed first, so that the stages, which are still running, can add nothing to it.
                 let doomed = path.with_added_extension("old");
                 let _ = fs::rename(&path, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
@@ -37,6 +37,15 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
+}
+
+/// Waits for Ctrl-C, or for the system's request to stop.
+async fn is_stopped() -> bool {
+    #[cfg(unix)]
+    if let Ok(mut request) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! { pressed = tokio::signal::ctrl_c() => pressed.is_ok(), _ = request.recv() => true };
+    }
+    tokio::signal::ctrl_c().await.is_ok()
 }
 
 /// Deletes the folders of commands that were killed. Those of other users cannot be opened, and are left.

@@ -8,9 +8,9 @@ use fonds_rules::native;
 use fonds_rules::record::{Arrival, Record, Status};
 use fonds_rules::stamp::Stamp;
 use fonds_rules::time::Micros;
-use fonds_shared::Set;
 use fonds_shared::messaging::{Order, Part, RESTORE, RecordSet, Ruling, Subject, Verdict};
 use fonds_shared::state::{BODIES, Entry, Floor, LiveVersion, Row, block_without_a_place};
+use fonds_shared::{Map, Set};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
@@ -54,6 +54,8 @@ enum Line {
     Record(RecordLine),
     End {
         records: u64,
+        /// Format 1 lacks it.
+        blocks: Option<u64>,
     },
 }
 
@@ -104,7 +106,9 @@ pub async fn write(catalogue: &Catalogue, out: impl Write) -> Result<u64> {
     let bar = progress("Backing up", Some(status::record_count(&rows).await?));
     put(Line::FondsBackup { format: FORMAT, config: catalogue.config_text.clone(), committed })?;
     let mut scan = rows.scan(&[<Option<Ruling>>::TABLE], &[]).await?;
+    let mut blocks = 0;
     while let Some((_, Some(ruling))) = scan.next_row().await? {
+        blocks += 1;
         put(Line::Block(ruling))?;
     }
     let mut scan = rows.scan(&[Floor::TABLE], &[]).await?;
@@ -132,7 +136,7 @@ pub async fn write(catalogue: &Catalogue, out: impl Write) -> Result<u64> {
         records += 1;
         bar.inc(1);
     }
-    put(Line::End { records })?;
+    put(Line::End { records, blocks: Some(blocks) })?;
     out.flush()?;
     Ok(records)
 }
@@ -162,8 +166,13 @@ impl Opened {
         const WAY_OUT: &str = "what it has changed stays hidden until you restore from a sound copy";
         let mut resend = Resend::begin(catalogue, RESTORE, format!("a restore of {}", self.name)).await?;
         let (bar, mut blocked) = (progress("Restoring", None), Set::default());
-        let (mut count, mut latest) = (0, 0);
-        for (number, text) in (2..).zip(self.lines) {
+        let (mut count, mut block_count, mut old_aids) = (0, 0, Map::default());
+        // A time that a wrong clock put in the future says nothing of when the backup was made.
+        let (now, mut latest) = (catalogue.services.clock.now(), 0);
+        let mut note = |time: Micros| latest = if time <= now { time.max(latest) } else { latest };
+        self.committed.into_iter().for_each(&mut note);
+        let mut lines = (2..).zip(self.lines);
+        while let Some((number, text)) = lines.next() {
             let damaged =
                 || format!("{}, line {number} is damaged, so the restore is incomplete; {WAY_OUT}", self.name);
             let text = text.with_context(damaged)?;
@@ -172,10 +181,14 @@ impl Opened {
                     if let (1, Subject::Work(id), Verdict::Blocked) = (self.format, &ruling.subject, ruling.verdict) {
                         blocked.insert(id.clone());
                     }
-                    latest = ruling.arrival.time.max(latest);
+                    block_count += 1;
+                    note(ruling.arrival.time);
                     resend.add_ruling(ruling).await?
                 }
                 Line::WholeSet { set, began } => {
+                    if let (1, RecordSet::FindingAid(id)) = (self.format, &set) {
+                        old_aids.insert(id.clone(), began);
+                    }
                     resend.feed.add(text.len(), |part| part.sets.push((set, began))).await?
                 }
                 Line::Edition { finding_aid, stamp } => {
@@ -189,20 +202,29 @@ impl Opened {
                         last_live = Some(Record::from_parts(&record.id, stamp, head));
                         bar.suspend(|| remark(&format!("warning: {}", block_without_a_place(&record.id))));
                     }
-                    (count, latest) = (count + 1, record.arrival.time.max(latest));
+                    count += 1;
+                    note(record.arrival.time);
+                    // Format 1 kept no editions. A collection's record has one, unless it has arrived since.
+                    let has_edition = record.head.set.as_ref() == Some(&record.id)
+                        && old_aids.get(&record.id).is_some_and(|&began| record.arrival.time <= began);
                     if count % 10_000 == 0 {
                         bar.set_message(counted(count, "record"));
                     }
                     let add = |part: &mut Part| {
+                        part.editions
+                            .extend(has_edition.then(|| (record.id.clone(), record.head.edition(record.stamp()))));
                         part.sightings.extend(line.seen.map(|time| (record.id.clone(), time)));
                         part.records.extend([record].into_iter().chain(last_live));
                     };
                     resend.feed.add(text.len(), add).await?;
                 }
-                Line::End { records } if records == count => {
+                Line::End { records, blocks }
+                    if records == count && blocks.is_none_or(|blocks| blocks == block_count) =>
+                {
                     drop(bar);
-                    let until = self.committed.unwrap_or(latest).min(catalogue.services.clock.now());
-                    return Ok((count, resend.finish(vec![Order::RestoredUntil(until)]).await?));
+                    // Gzip checks its checksum only at the end of the file.
+                    lines.try_for_each(|(_, rest)| rest.map(drop)).with_context(damaged)?;
+                    return Ok((count, resend.finish(vec![Order::RestoredUntil(latest)]).await?));
                 }
                 Line::End { .. } | Line::FondsBackup { .. } => break,
             }

@@ -156,6 +156,7 @@ impl Load {
         } else {
             common.open(Access::Load).await?
         };
+        catalogue.ensure_restored().await?;
         let before = catalogue.state.snapshot().await?.filter(|_| self.replace);
 
         let feed = catalogue.feed().await?;

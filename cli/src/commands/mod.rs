@@ -85,6 +85,11 @@ enum Command {
     Export,
     /// Count records, and say what is still waiting
     Status,
+    /// Stop waiting for an interrupted load, restore or replay that will not be run again
+    Abandon {
+        /// Its name, as `fonds status` gives it
+        load: String,
+    },
     /// Say why a record is merged and placed as it is
     Explain(explain::Explain),
     /// List what cataloguers should fix
@@ -136,6 +141,7 @@ impl Arguments {
             Command::Tree(command) => command.run(common).await.map(done),
             Command::Export => export::run(common).await.map(done),
             Command::Status => status::run(common).await.map(done),
+            Command::Abandon { load } => status::abandon(common, &load).await.map(done),
             Command::Explain(command) => command.run(common).await.map(done),
             Command::Check(command) => command.run(common).await.map(done),
             Command::Trail(command) => command.run(common).await.map(done),

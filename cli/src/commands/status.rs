@@ -18,6 +18,8 @@ use crate::terminal::{counted, print_json};
 #[derive(Default, Serialize)]
 pub struct Status {
     pub finished: bool,
+    /// The state is in an earlier format, or on its way from one.
+    pub upgrading: bool,
     pub records: u64,
     /// None if the index is missing.
     pub documents: Option<u64>,
@@ -52,6 +54,7 @@ pub async fn record_count(rows: &Rows) -> Result<u64> {
 
 pub async fn status(catalogue: &Catalogue) -> Result<Status> {
     let mut status = Status { unfinished_loads: catalogue.unfinished_loads().await?, ..Status::default() };
+    status.upgrading = catalogue.is_upgrading().await?;
     if let Some(stack) = catalogue.stack() {
         (status.waiting, status.dead_letters) =
             futures::try_join!(Stack::lengths(&stack.queues), Stack::lengths(&stack.dead_letters))?;
@@ -85,12 +88,26 @@ pub async fn status(catalogue: &Catalogue) -> Result<Status> {
     let queued =
         status.waiting.iter().chain(&status.dead_letters).any(|(queue, &count)| count > 0 && queue != "housekeeper");
     let is_loading = catalogue.is_behind || !status.open_loads.is_empty() || !status.unfinished_loads.is_empty();
-    status.finished = !queued && !is_loading && status.documents.unwrap_or(0) == status.records;
+    status.finished = !queued && !status.upgrading && !is_loading && status.documents.unwrap_or(0) == status.records;
     Ok(status)
 }
 
 pub fn describe_unfinished(load: &str, description: &str) -> String {
-    format!("Load {load} has not finished ({description}). If it is no longer running, run it again.")
+    format!(
+        "Load {load} has not finished ({description}). If it is no longer running, run it again, or run `fonds abandon {load}`."
+    )
+}
+
+pub async fn abandon(common: &Common, load: &str) -> Result<()> {
+    let catalogue = common.open(Access::Change).await?;
+    let abandoned = catalogue.abandon(load).await;
+    catalogue.close().await?;
+    abandoned?;
+    if common.json {
+        return print_json(&serde_json::json!({"abandoned": load}));
+    }
+    say!("Load {load} is abandoned. Any record that it keeps hidden stays so until it is sent again.");
+    Ok(())
 }
 
 pub async fn run(common: &Common) -> Result<()> {
@@ -128,6 +145,9 @@ pub async fn run(common: &Common) -> Result<()> {
     }
     for (load, description) in &status.unfinished_loads {
         say!("{}", describe_unfinished(load, description));
+    }
+    if status.upgrading {
+        say!("Today's rules for hiding are not yet applied to what an earlier release stored; `fonds tidy` does that.");
     }
     if catalogue.is_behind {
         say!("Another command is writing to this folder, or has left work unfinished.");

@@ -62,6 +62,8 @@ impl Opened {
             none => {
                 let threads = (crate::cores() / 2).clamp(1, 4);
                 let writer = self.index.writer_with_num_threads(threads, WRITER_BYTES)?;
+                // A commit that was killed leaves files whose names the next one may need.
+                writer.garbage_collect_files().wait()?;
                 let mut policy = LogMergePolicy::default();
                 policy.set_max_docs_before_merge(LARGEST_MERGED);
                 writer.set_merge_policy(Box::new(policy));

@@ -21,7 +21,7 @@ use fonds_shared::store::Store;
 
 pub use fetcher::Fetcher;
 use notification::Object;
-pub use packer::{PART_RECORDS, Packer, Parcel, Progress, Provenance, load_id, located};
+pub use packer::{PART_RECORDS, Packer, Parcel, Progress, Provenance, began_by, load_id, located};
 
 /// Of a batch's small files, this many are read at once. The rest go to the queue for files.
 const SMALL_FILES_AT_ONCE: usize = 4;
@@ -146,10 +146,9 @@ impl Loader {
 
 /// Whether a message has deletions and suppressions, and no other record.
 fn only_takes_down(items: &[Item]) -> bool {
-    items.iter().all(|item| match item {
-        Item::Record { json, .. } => fonds_rules::native::status_of(json).is_some_and(|status| status.is_takedown()),
-        _ => true,
-    })
+    let records = items.iter().filter_map(|item| if let Item::Record { json, .. } = item { Some(json) } else { None });
+    let mut statuses = records.filter_map(|json| fonds_rules::native::status_of(json)).peekable();
+    statuses.peek().is_some() && statuses.all(|status| status.is_takedown())
 }
 
 #[async_trait]

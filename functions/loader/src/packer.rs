@@ -6,11 +6,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use fonds_formats::Item;
 use fonds_rules::native::{self, Fault};
-use fonds_rules::record::{Arrival, Record, Status};
+use fonds_rules::record::Arrival;
 use fonds_rules::stamp::Stamp;
 use fonds_rules::time::{self, Micros};
 use fonds_shared::Services;
-use fonds_shared::messaging::{Order, Part, RecordSet, Request, Sequence, wire};
+use fonds_shared::messaging::{MOST_URGENT, Order, Part, RecordSet, Request, Sequence, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::rejects::{self, Reject};
 use fonds_shared::stage::{Invocation, Stage};
@@ -21,13 +21,16 @@ use serde::{Deserialize, Serialize};
 /// The matcher takes ten parts at a time, so these bound a commit.
 pub const PART_RECORDS: usize = 10_000;
 const PART_BYTES: usize = 8 << 20;
-/// A load of more deletions and blocks than this waits its turn like any other.
-const MOST_URGENT: usize = 1000;
 
 /// A load's id starts with its time, so the journal lists in order.
 pub fn load_id(began: Micros, unique: u64) -> String {
     let digits: String = time::format(began).chars().filter(char::is_ascii_digit).take(14).collect();
     format!("{}-{}-{:012x}", &digits[..8], &digits[8..], unique >> 16)
+}
+
+/// Whether a load began in or before the second of this time.
+pub fn began_by(load: &str, time: Micros) -> bool {
+    load <= load_id(time, u64::MAX).as_str()
 }
 
 /// Where items come from.
@@ -126,7 +129,7 @@ impl Packer {
                     record.arrival = Arrival { time: from.time, file: from.file, line };
                     (record.lead, record.in_full_load) = (self.lead, fonds_formats::is_full_load(from.name));
                     if set.as_ref() == Some(&record.id) {
-                        self.progress.edition = Some(edition_of(&record));
+                        self.progress.edition = Some(record.head.edition(record.stamp()));
                     }
                     record.head.set = set;
                     self.bytes += json.len();
@@ -208,14 +211,6 @@ impl Packer {
             ..Parcel::of(part, &format!("{number:06}"))
         }
     }
-}
-
-/// A finding aid's components follow its collection's record in the file, and share its date.
-fn edition_of(collection: &Record) -> Stamp {
-    let mut stamp = collection.stamp();
-    // A deletion has no components, not even an earlier edition's on the same line.
-    stamp.arrival.line += u64::from(collection.head.status == Status::Deleted);
-    stamp
 }
 
 fn validate(json: &str) -> Result<native::Parsed, Fault> {

@@ -195,9 +195,10 @@ impl Matcher {
     }
 
     /// The takedowns that wait in the queue behind other work. The command has no such queue.
-    async fn takedowns(&self) -> Result<Vec<Message>> {
-        let parts = if self.settings.embedded { Vec::new() } else { urgent::take(&self.services.store).await? };
-        Ok(parts.into_iter().map(|part| Message::Part(part.into())).collect())
+    async fn takedowns(&self) -> Vec<Message> {
+        let taken = if self.settings.embedded { Ok(Vec::new()) } else { urgent::take(&self.services.store).await };
+        let parts = taken.inspect_err(|error| tracing::warn!(%error, "takedowns will wait their turn"));
+        parts.into_iter().flatten().map(|part| Message::Part(part.into())).collect()
     }
 
     /// Makes one commit of all the messages, unless a takedown cuts it short or needs a sweep.
@@ -232,7 +233,7 @@ impl Matcher {
             commit.apply(&messages[taken..taken + count]).await?;
             taken += count;
             is_long |= records >= self.settings.records_between_looks;
-            let takedowns = if is_long { self.takedowns().await? } else { Vec::new() };
+            let takedowns = if is_long { self.takedowns().await } else { Vec::new() };
             if !takedowns.is_empty() {
                 commit.apply(&takedowns).await?;
                 break;
@@ -308,7 +309,7 @@ impl Handler for Matcher {
     }
 
     async fn do_urgent_work(&self, invocation: &Invocation) -> Result<()> {
-        let takedowns = self.takedowns().await?;
+        let takedowns = self.takedowns().await;
         if takedowns.is_empty() { Ok(()) } else { self.commit_all(&takedowns, invocation).await }
     }
 

@@ -76,7 +76,8 @@ async fn advance(rows: &Rows, sweep: Sweep, shares: usize) -> Result<(Slice, Opt
                 }));
                 has_new_rules(&id, &entry)
             }
-            _ => {
+            SweepTask::Release(_) => false,
+            SweepTask::Reconfigure => {
                 let is_placed_or_merged =
                     entry.work.as_ref().is_some_and(|work| work.merged.is_some() || !work.shelves.is_empty());
                 is_placed_or_merged || record.deleted_at.is_some()

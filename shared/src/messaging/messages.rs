@@ -41,9 +41,14 @@ pub struct Part {
     pub urgent: bool,
 }
 
+/// A load of more deletions and blocks than this waits its turn like any other.
+pub const MOST_URGENT: usize = 1000;
+
 /// These end the names of loads that send again what was stamped before.
 pub const RESTORE: &str = "-restore";
 pub const REPLAY: &str = "-replay";
+/// A replay of another catalogue's journal. It ends as `REPLAY` does.
+pub const REPLAY_OF_ANOTHER: &str = "-from-replay";
 
 /// Whether a load is a restore or a replay. What hides one of its records may come anywhere later in it,
 /// so nothing that it changes is public until it has finished.
@@ -52,13 +57,16 @@ pub fn is_restore(load: &str) -> bool {
 }
 
 impl Part {
-    /// Whether it has blocks, deletions or suppressions, and nothing else.
+    /// Whether it has blocks, deletions, suppressions or a few repairs, and nothing else. Undoing a link does not
+    /// count, since that could publish a work whose own suppression is still in the queue.
     pub fn only_takes_down(&self) -> bool {
-        !(self.records.is_empty() && self.rulings.is_empty() && self.editions.is_empty())
+        let hides =
+            |ruling: &Ruling| ruling.verdict == Verdict::Blocked && !matches!(ruling.subject, Subject::Pair(..));
+        !(self.records.is_empty() && self.rulings.is_empty() && self.editions.is_empty() && self.orders.is_empty())
             && self.records.iter().all(|record| record.head.status.is_takedown())
-            && self.rulings.iter().all(|ruling| ruling.verdict == Verdict::Blocked)
+            && self.rulings.iter().all(hides)
             && self.sets.is_empty()
-            && self.orders.is_empty()
+            && self.orders.iter().all(|order| matches!(order, Order::Repair(ids) if ids.len() <= MOST_URGENT))
     }
 
     /// The latest arrival of anything in it.

@@ -45,7 +45,7 @@ pub struct Meta {
     pub waiting: BTreeMap<String, u64>,
     #[serde(default)]
     pub timeline: Timeline,
-    /// When the last backup that was restored here had been made, or the last replay that followed it.
+    /// When the last backup that was restored here had been made.
     #[serde(default)]
     pub restored_until: Option<Micros>,
 }

@@ -64,4 +64,14 @@ fn what_follows_a_restore_of_stamps_from_a_fast_clock_outranks_them() {
     copy.exits(0, &["restore", "-"], &backup);
     copy.text(&["replay"]);
     assert_eq!(copy.visible(), ["kept"]);
+
+    // They do not undo the takedowns that were there before them either.
+    fonds.text(&["block", "blocked"]);
+    fonds.load(&[json!({"id": "deleted", "status": "deleted"}), json!({"id": "dated", "status": "suppressed"})]);
+    assert!(fonds.exits(0, &["restore", "-"], &backup).1.contains("blocked stays taken down"));
+    fonds.exits(0, &["restore", "-"], &backup);
+    assert_eq!(fonds.visible(), ["dropped", "kept"]);
+    fonds.text(&["unblock", "blocked"]);
+    fonds.load(&[json!({"id": "deleted"})]);
+    assert_eq!(fonds.visible(), ["blocked", "deleted", "dropped", "kept"]);
 }

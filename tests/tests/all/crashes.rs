@@ -134,3 +134,13 @@ fn readers_leave_alone_the_unfinished_work_that_has_just_killed_one() {
     fonds.text(&["redrive"]);
     assert_eq!(fonds.exits(0, &["search", "lenses"], "").1, "");
 }
+
+#[test]
+fn the_files_of_an_index_commit_that_was_killed_do_not_stop_the_next() {
+    let fonds = Fonds::new().with_example();
+    let list = files(&fonds.data().join("index")).into_iter().find(|file| file.ends_with("meta.json")).unwrap();
+    let before = std::fs::read(&list).unwrap();
+    fonds.load(&[json!({"id": "lib/0999"})]);
+    std::fs::write(&list, before).unwrap();
+    assert_eq!(fonds.json(&["verify", "--repair"])["repaired"], 1);
+}

@@ -71,6 +71,7 @@ fn a_restore_that_is_killed_or_cut_short_publishes_nothing_and_does_not_verify()
         copy.exits(1, &["restore", "-"], &backup[..backup.trim_end().rfind('\n').unwrap()]).1.contains("is incomplete")
     );
     copy.text(&["replay"]);
+    assert!(copy.exits(1, &["load"], r#"{"id":"a-child"}"#).1.contains("a restore has not finished"));
     is_unfinished();
 
     copy.exits(0, &["restore", "-"], &backup);
@@ -79,6 +80,26 @@ fn a_restore_that_is_killed_or_cut_short_publishes_nothing_and_does_not_verify()
         (copy.visible(), &copy.json(&["status"])["finished"]),
         (vec!["a-public".into(), "kept".into()], &json!(true))
     );
+}
+
+#[test]
+fn a_backup_with_a_lost_block_or_a_wrong_checksum_is_refused_and_its_restore_can_be_abandoned() {
+    let (fonds, copy) = (Fonds::new().with_example(), Fonds::new());
+    fonds.text(&["block", "lib/1004"]);
+    let mut lines = json_lines(&fonds.text(&["backup", "-"]));
+    lines.retain(|line| line.get("block").is_none());
+    assert!(copy.exits(1, &["restore", "-"], &lines_of(&lines)).1.contains("count disagrees"));
+    fonds.text(&["backup", &fonds.path("backup.gz")]);
+    let mut zipped = std::fs::read(fonds.path("backup.gz")).unwrap();
+    let checksum = zipped.len() - 8;
+    zipped[checksum] ^= 1;
+    copy.exits(1, &["restore", &fonds.write("backup.gz", zipped)], "");
+    for load in copy.json(&["status"])["unfinished_loads"].as_object().unwrap().keys() {
+        copy.exits(1, &["load"], r#"{"id":"a"}"#);
+        copy.text(&["abandon", load]);
+    }
+    copy.load(&[json!({"id": "a"})]);
+    assert_eq!(copy.visible(), ["a"]);
 }
 
 /// A catalogue that has taken things down since its backup, and a copy restored from that backup.
@@ -105,6 +126,17 @@ fn a_narrowed_replay_loses_no_takedown() {
         copy.text(&[&["replay", "--from", &fonds.path("fonds-data")][..], &filter].concat());
         assert_eq!(copy.visible(), ["kept"], "{filter:?}");
     }
+}
+
+#[test]
+fn what_another_journal_brought_is_replayed_from_this_one_too() {
+    let (fonds, copy) = behind();
+    copy.text(&["replay", "--from", &fonds.path("fonds-data")]);
+    for folder in ["store/state", "store/outbox", "store/indices", "index"] {
+        std::fs::remove_dir_all(copy.data().join(folder)).unwrap();
+    }
+    copy.text(&["replay"]);
+    assert_eq!(copy.visible(), ["kept"]);
 }
 
 #[test]
@@ -135,11 +167,13 @@ fn a_replay_is_refused_if_the_journal_does_not_reach_the_backup() {
     copy.text(&replay);
     assert_eq!(copy.export(), fonds.export());
 
-    // With the state lost too, only the journal's own dates can tell.
+    // With the state lost too, the receipts and the journal's own dates can tell.
     let (fonds, copy) = behind();
     let replay = ["replay", "--from", &fonds.path("fonds-data"), "--force"];
-    oldest_first(&fonds)[..2].iter().for_each(|part| std::fs::remove_file(part).unwrap());
+    std::fs::remove_file(&oldest_first(&fonds)[1]).unwrap();
     std::fs::remove_dir_all(fonds.data().join("store/state")).unwrap();
+    assert!(copy.exits(1, &replay[..3], "").1.contains("it lacks load"));
+    std::fs::remove_file(&oldest_first(&fonds)[0]).unwrap();
     assert!(copy.exits(1, &replay[..3], "").1.contains("it begins at"));
     assert!(copy.exits(0, &replay, "").1.contains("takedowns may be lost"));
 }

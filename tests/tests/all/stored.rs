@@ -14,16 +14,20 @@ use serde_json::json;
 
 use crate::support::*;
 
+fn copy_folder(format: &std::path::Path, to: &Fonds) {
+    for file in files(&format.join("data")) {
+        let name = file.strip_prefix(format.join("data")).unwrap();
+        to.write(&format!("fonds-data/{}", name.display()), std::fs::read(&file).unwrap());
+    }
+}
+
 #[test]
 fn every_stored_data_folder_and_backup_opens_whole() {
     for format in 1..=Meta::FORMAT {
         let format = in_repository(&format!("tests/stored/format-{format}"));
         let expected = by_id(json_lines(&std::fs::read_to_string(format.join("documents.jsonl")).unwrap()));
         let (opened, restored) = (Fonds::new(), Fonds::new());
-        for file in files(&format.join("data")) {
-            let name = file.strip_prefix(format.join("data")).unwrap();
-            opened.write(&format!("fonds-data/{}", name.display()), std::fs::read(&file).unwrap());
-        }
+        copy_folder(&format, &opened);
         restored.text(&["restore", format.join("backup.jsonl").to_str().unwrap()]);
         let replayed = opened.json(&["replay"]);
         assert!(replayed["read"].as_u64() >= Some(expected.len() as u64) && replayed["documents_written"] == 0);
@@ -87,6 +91,21 @@ fn a_format_1_stack_upgrades_with_its_messages_under_any_fault_and_publishes_not
             listed.dedup();
             assert_eq!(listed, ["bare", "series"]);
         });
+    }
+}
+
+#[test]
+fn a_finding_aid_from_format_1_keeps_its_edition() {
+    let (opened, restored, format) = (Fonds::new(), Fonds::new(), in_repository("tests/stored/format-1"));
+    copy_folder(&format, &opened);
+    assert_eq!(opened.json(&["status"])["finished"], false);
+    opened.text(&["tidy"]);
+    restored.text(&["restore", format.join("backup.jsonl").to_str().unwrap()]);
+    for fonds in [opened, restored] {
+        let lines = json_lines(&fonds.text(&["backup", "-"]));
+        let editions: Vec<_> = lines.iter().filter_map(|line| line.get("edition")).collect();
+        let collection = lines.iter().find(|line| line["record"]["native"]["id"] == "aids/ms1").unwrap();
+        assert_eq!((editions.len(), &editions[0]["stamp"]["arrival"]), (1, &collection["record"]["arrival"]));
     }
 }
 

@@ -37,7 +37,10 @@ fn a_blocked_series_goes_on_hiding_once_deleted_and_check_says_how_to_free_it() 
     let hidden: Vec<_> =
         problems.iter().filter(|problem| problem["kind"] == "hidden only by a deleted record").collect();
     assert_eq!(hidden.iter().map(|problem| &problem["id"]).collect::<Vec<_>>(), ["twin", "far", "file"]);
-    assert_eq!(hidden[2]["detail"], "to publish it and 1 work beneath it, run `fonds block --record 'the series'`");
+    assert_eq!(
+        hidden[2]["detail"],
+        "to publish it and 1 work beneath it, run `fonds block --record 'the series'`; lift that block if the record comes back"
+    );
     fonds.text(&["block", "--record", "the series"]);
     assert_eq!(fonds.visible(), ["far", "file", "item", "twin"]);
 }
@@ -143,6 +146,16 @@ fn a_second_full_load_of_a_table_is_refused_until_it_is_dated_and_can_close_the_
     assert_eq!(fonds.json(&replace("BIBS"))["removed"], 1);
     assert_eq!(fonds.visible(), ["s/bibs/1", "s/items/1"]);
     assert_eq!(fonds.export()["s/bibs/1"]["title"], "Second");
+}
+
+#[test]
+fn a_full_load_whose_suppression_loses_to_an_earlier_change_is_refused() {
+    let fonds = Fonds::new();
+    let mapping = "[[tables]]\ntable = 'bibs'\ncolumns = ['ID', 'STATUS']\nid = 'ID'\nstatus = 'STATUS'";
+    let full = fonds.write("dms/bibs/LOAD00000001.csv", "1,suppressed\n");
+    fonds.write("dms/bibs/20240201-093000000.csv", "U,1,visible\n");
+    fonds.text(&["load", "--config", &fonds.write("fonds.toml", mapping), "dms"]);
+    assert!(fonds.exits(3, &["load", &full], "").1.contains("set `loaded_at`"));
 }
 
 #[test]

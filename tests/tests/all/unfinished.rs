@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use fonds_tests::model::Rules;
+use fonds_tests::model::{Change, Rules};
 use fonds_tests::simulation::operator::{Chore, Operator};
 use fonds_tests::simulation::simulated;
 use serde_json::json;
@@ -48,6 +48,25 @@ fn a_new_work_whose_parent_is_absent_stays_hidden_until_a_load_that_holds_it_fin
 }
 
 #[test]
+fn an_unfinished_load_publishes_no_work_that_it_brings_back_or_takes_the_parent_from() {
+    simulated(0, async {
+        let world = calm_world();
+        world.start(&[]);
+        let (child, series) = (
+            json!({"id": "child", "source": "s", "parent": "parent"}),
+            |path| json!({"id": "series", "path": path, "status": "suppressed"}),
+        );
+        let first = [child.clone(), series("A/1"), json!({"id": "file", "path": "A/1/1"}), json!({"id": "free"})];
+        submit(&world.calm(), &arriving(1, first), true).await;
+        submit(&world.calm(), &[((2, 1), Change::WholeSource("s".to_owned()))], true).await;
+        world.quiet().await.unwrap();
+        submit(&world.calm(), &arriving(3, [child, series("A/2")]), false).await;
+        wait_out_stalled_loads(&world).await;
+        assert_eq!(visible(documents_of(&world.index)), ["free"]);
+    });
+}
+
+#[test]
 fn a_killed_load_publishes_no_child_of_a_parent_that_was_still_to_come_nor_does_its_replay() {
     let (fonds, copy) = (Fonds::new(), Fonds::new());
     let filler = (0..40_000).map(|n| json!({"id": n, "status": "deleted"}));
@@ -63,7 +82,7 @@ fn a_killed_load_publishes_no_child_of_a_parent_that_was_still_to_come_nor_does_
     load.stdin.as_mut().unwrap().write_all(&[b'\n'; 1 << 18]).unwrap();
     assert!(fonds.kill_when(load, || fonds.count_files("store/trails") > 0));
     assert_eq!(fonds.visible(), ["free"]);
-    assert!(fonds.text(&["status"]).contains("keeps 1 record hidden"));
+    assert!(fonds.text(&["status"]).contains("keeps 1 record hidden until sent again, such as child"));
     assert!(fonds.text(&["explain", "child"]).contains("waits for an unfinished load"));
     copy.exits(0, &["load"], "");
     fonds.text(&["replay"]);
@@ -87,6 +106,7 @@ fn status_is_not_finished_while_a_load_reads_or_after_it_is_killed() {
         || files(&fonds.data().join("store/loads")).iter().all(|mark| !mark.to_string_lossy().contains('#'));
     assert!(fonds.kill_when(load, has_marked));
     fonds.text(&["block", "lib/1003"]);
+    fonds.text(&["load", &fonds.write("another.jsonl", r#"{"id":"another"}"#)]);
     assert!(!is_finished() && fonds.text(&["status"]).contains("has not finished (standard input)"));
     fonds.load(&[json!({"id": "lib/1004", "status": "deleted"})]);
     assert!(is_finished());

@@ -78,6 +78,9 @@ fn problem(id: &str, node: &Node, deleted: Vec<String>) -> Problem {
     };
     let commands = deleted.iter().take(MOST_NAMED).map(|id| format!("`fonds block --record {}`", as_argument(id)));
     let more = if deleted.len() > MOST_NAMED { ", then check again" } else { "" };
-    let detail = format!("to publish {what}, run {}{more}", commands.collect::<Vec<_>>().join(" and "));
+    let detail = format!(
+        "to publish {what}, run {}{more}; lift that block if the record comes back",
+        commands.collect::<Vec<_>>().join(" and ")
+    );
     Problem { kind: "hidden only by a deleted record", id: id.to_owned(), detail }
 }

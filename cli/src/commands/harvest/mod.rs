@@ -47,6 +47,7 @@ impl Harvest {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let started = Instant::now();
         let catalogue = common.open(Access::Load).await?;
+        catalogue.ensure_restored().await?;
         let meta = catalogue.rows().await?.meta().await?.context("there is no state")?;
         let register = Register { data: &common.location.data, state: meta.generations[0].state_id(), options: &self };
         let mut harvester = Blocking(Some(block_in_place(|| {
@@ -57,6 +58,9 @@ impl Harvest {
         note.is_complete &= !harvester.is_full();
         register.store(&note)?;
 
+        let Selection { url, set, .. } = harvester.selection();
+        let description =
+            format!("a harvest of {url}{}", set.as_ref().map(|set| format!(", set {set}")).unwrap_or_default());
         let name = format!("harvest-{}.jsonl", catalogue.services.clock.now());
         let rejects = RejectsFile::new(
             Some(rejects_file::default_path(&common.location, &name)),
@@ -71,9 +75,7 @@ impl Harvest {
             rejects,
             summary: Summary::default(),
         };
-        let mark = catalogue
-            .begin_load(&format!("harvest-{}", catalogue.services.clock.now()), "a harvest".to_owned())
-            .await?;
+        let mark = catalogue.begin_load(&format!("harvest-{}", catalogue.services.clock.now()), description).await?;
         run.load_changes().await?;
         let compared = run.compare().await;
         catalogue.end_load(mark).await?;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use fonds_rules::record::Record;
 use fonds_rules::time::{self, Micros};
-use fonds_shared::messaging::{Order, Part, REPLAY, Sequence, wire};
+use fonds_shared::messaging::{Order, Part, REPLAY, REPLAY_OF_ANOTHER, Sequence, wire};
 use fonds_shared::store::{self, Store, folder};
 use object_store::ObjectMeta;
 use serde_json::json;
@@ -57,7 +57,9 @@ async fn list(store: &Store) -> Result<Journal> {
 
 async fn read(store: &Store, part: &ObjectMeta) -> Result<Part> {
     let key = part.location.as_ref();
-    wire::decode(&store::read(store, key).await?).with_context(|| format!("cannot replay {key}"))
+    wire::decode(&store::read(store, key).await?).with_context(|| {
+        format!("cannot replay {key}; to go on without it, delete it, and send again any takedown that it held")
+    })
 }
 
 /// What a replay has sent.
@@ -106,10 +108,7 @@ impl Replay {
         // backup, if the journal has lost them and yet reaches it.
         let has_its_records = |began: Micros| {
             (self.from.is_some() && !self.force)
-                || journal
-                    .keys()
-                    .next()
-                    .is_some_and(|oldest| oldest[..] <= *format!("{}~", &fonds_loader::load_id(began, 0)[..15]))
+                || journal.keys().next().is_some_and(|oldest| fonds_loader::began_by(oldest, began))
         };
         let mut finding_aids = fonds_shared::Set::default();
         for (number, object) in (1..).zip(parts) {
@@ -154,15 +153,15 @@ impl Replay {
             Some(other) => Some(Catalogue::open(&Location::at(other), Access::Read).await?),
             None => None,
         };
-        let (store, listed_at) = (&other.as_ref().unwrap_or(&catalogue).services.store, catalogue.services.clock.now());
+        let store = &other.as_ref().unwrap_or(&catalogue).services.store;
         let mut journal = list(store).await?;
         let meta = catalogue.state.snapshot().await?.map(|snapshot| snapshot.meta).unwrap_or_default();
         let mut orders = Vec::new();
         match &other {
-            // A catalogue's own replays only repeat the rest of its journal.
-            None => journal.retain(|load, _| !load.ends_with(REPLAY)),
+            // A replay of this journal only repeats the rest of it.
+            None => journal.retain(|load, _| !load.ends_with(REPLAY) || load.ends_with(REPLAY_OF_ANOTHER)),
             Some(other) => match reach::gap_after(meta.restored_until.unwrap_or(0), other, &journal).await? {
-                None => orders.extend((!self.is_narrowed()).then_some(Order::RestoredUntil(listed_at))),
+                None => {}
                 Some(gap) if self.force => {
                     remark(&format!("warning: the journal is not whole ({gap}), so takedowns may be lost."))
                 }
@@ -177,7 +176,12 @@ impl Replay {
             },
         }
         let bar = progress("Replaying", Some(journal.values().map(|parts| parts.len() as u64).sum()));
-        let (mut resend, mut sent) = (Resend::begin(&catalogue, REPLAY, "a replay".to_owned()).await?, Sent::default());
+        let (ending, journal_name) = match &self.from {
+            Some(other) => (REPLAY_OF_ANOTHER, other.display().to_string()),
+            None => (REPLAY, "its own journal".to_owned()),
+        };
+        let description = format!("a replay of {}{journal_name}", if self.is_narrowed() { "part of " } else { "" });
+        let (mut resend, mut sent) = (Resend::begin(&catalogue, ending, description).await?, Sent::default());
         for (load, parts) in &journal {
             let is_whole = self.resend(store, &journal, load, &mut resend, &mut sent).await?;
             if is_whole && !self.is_narrowed() && meta.waiting.contains_key(load) {

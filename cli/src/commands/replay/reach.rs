@@ -4,6 +4,7 @@ use anyhow::Result;
 use fonds_rules::time::{self, DAY, Micros};
 use fonds_shared::chores::Chores;
 use fonds_shared::state::{Load, Row, Snapshot};
+use fonds_shared::store::{self, folder};
 
 use super::Journal;
 use crate::catalogue::Catalogue;
@@ -23,6 +24,17 @@ pub async fn gap_after(since: Micros, source: &Catalogue, journal: &Journal) -> 
         }
         (None, None) if since > 0 => return Ok(Some("it is empty".to_owned())),
         _ => {}
+    }
+    // Only the matcher's own loads, whose names start with a word, have receipts and no parts.
+    for receipt in store::list(&source.services.store, folder::RECEIPTS).await? {
+        let load = receipt.location.as_ref().split('/').nth(1).unwrap_or_default();
+        let is_later =
+            load.starts_with(|c: char| c.is_ascii_digit()) && receipt.last_modified.timestamp_micros() > since;
+        // The receipts of the last load in the backup come after it, and may outlast its parts.
+        let has_expired = whole_after.is_some() && fonds_loader::began_by(load, since);
+        if is_later && !has_expired && !journal.contains_key(load) {
+            return Ok(Some(format!("it lacks load {load}")));
+        }
     }
     // The state may be the very thing that was lost, so it is asked only if it can be read.
     let Ok(Some(snapshot)) = source.state.snapshot().await else { return Ok(None) };

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fonds_rules::time::{DAY, Micros};
 use fonds_shared::Map;
 use fonds_shared::index::Generation;
-use fonds_shared::messaging::{Changed, Ruling, wire};
+use fonds_shared::messaging::{Changed, RecordSet, Ruling, wire};
 use fonds_shared::metrics::Metric;
 use fonds_shared::receipts::Ticket;
 use fonds_shared::rejects::{Reject, UPGRADE};
@@ -100,7 +100,7 @@ impl<'a> Commit<'a> {
         if let Some(config) = settings.config.as_ref().filter(|&config| *config != self.meta.config) {
             self.meta.config = config.clone();
             if self.before.number > 0 {
-                self.sweep_everything("configuration", SweepTask::Reconfigure).await?;
+                self.sweep_everything("configuration", SweepTask::Reconfigure, Load::default()).await?;
             }
         }
         Ok(())
@@ -115,17 +115,21 @@ impl<'a> Commit<'a> {
 
     async fn upgrade(&mut self) -> Result<()> {
         self.meta.format = Meta::FORMAT;
-        let mut latest = 0;
+        let (mut latest, mut aids) = (0, Vec::new());
         let mut rulings = self.rows.scan(&[<Option<Ruling>>::TABLE], &[]).await?;
         while let Some((_, Some(ruling))) = rulings.next_row::<Option<Ruling>>().await? {
             latest = ruling.arrival.time.max(latest);
         }
         let mut floors = self.rows.scan(&[Floor::TABLE], &[]).await?;
-        while let Some((_, Floor { whole_load: Some((_, began)), .. })) = floors.next_row().await? {
+        while let Some((_, Floor { whole_load: Some((set, began)), .. })) = floors.next_row().await? {
             latest = began.max(latest);
+            if let RecordSet::FindingAid(id) = set {
+                aids.push((id, began));
+            }
         }
         self.meta.timeline.note(latest, self.now);
-        self.sweep_everything("upgrade", SweepTask::Upgrade).await
+        let editions = self.editions_in_format_1(aids).await?;
+        self.sweep_everything("upgrade", SweepTask::Upgrade, Load { editions, ..Load::default() }).await
     }
 
     /// Opens a load that has no parts, to carry the changes of a sweep.
@@ -136,9 +140,10 @@ impl<'a> Commit<'a> {
         Ok(())
     }
 
-    async fn sweep_everything(&mut self, reason: &str, task: SweepTask) -> Result<()> {
+    async fn sweep_everything(&mut self, reason: &str, task: SweepTask, load: Load) -> Result<()> {
         let name = format!("{reason}-{}", self.number);
-        self.open_own_load(&name, Load::default()).await?;
+        self.open_own_load(&name, load).await?;
+        self.close_sets(&name).await?;
         self.start_sweep(&name, task);
         Ok(())
     }

@@ -182,7 +182,7 @@ impl Commit<'_> {
             }
             round.see(part.sightings.iter().filter(|(id, _)| share.has(id)).collect()).await?;
             if share.has_decisions() {
-                round.rule(&part.rulings).await?;
+                round.rule(&part.rulings, self.now).await?;
             }
             outcomes.push((part, steps, rejects));
         }

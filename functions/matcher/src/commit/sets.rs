@@ -22,8 +22,7 @@ impl Commit<'_> {
         for ((set, began, edition), key) in closed.into_iter().zip(&keys) {
             let old = self.tables.floors.get(key).clone();
             let began = old.whole_load.as_ref().map_or(began, |(_, earlier)| began.max(*earlier));
-            let inherited = if edition.is_some() { self.edition_in_format_1(&old).await? } else { None };
-            let edition = [old.edition, inherited, edition].into_iter().flatten().max_by(Stamp::compare);
+            let edition = old.edition.into_iter().chain(edition).max_by(Stamp::compare);
             let floor = Floor { whole_load: Some((set.clone(), began)), edition };
             if floor != old {
                 *self.tables.floors.edit(key) = floor;
@@ -33,14 +32,16 @@ impl Commit<'_> {
         Ok(())
     }
 
-    /// Format 1 kept only when a finding aid was last loaded whole. Its collection's record has the edition,
+    /// Format 1 kept only when each finding aid was last loaded whole. Its collection's record has the edition,
     /// unless that has arrived since.
-    async fn edition_in_format_1(&mut self, floor: &Floor) -> Result<Option<Stamp>> {
-        let (Some((RecordSet::FindingAid(id), began)), None) = (&floor.whole_load, floor.edition) else {
-            return Ok(None);
-        };
-        self.tables.entries.fetch(self.rows, vec![id]).await?;
-        let stamp = self.tables.entries.peek(id, |entry| entry.record.as_ref().map(|record| record.stamp))?;
-        Ok(stamp.filter(|stamp| stamp.arrival.time <= *began))
+    pub(super) async fn editions_in_format_1(&mut self, aids: Vec<(String, Micros)>) -> Result<Vec<(String, Stamp)>> {
+        self.tables.entries.fetch(self.rows, aids.iter().map(|(id, _)| id.as_str()).collect()).await?;
+        let mut editions = Vec::new();
+        for (id, began) in aids {
+            let record = self.tables.entries.peek(&id, |entry| entry.record.clone())?;
+            let root = record.filter(|root| root.head.set.as_ref() == Some(&id) && root.stamp.arrival.time <= began);
+            editions.extend(root.map(|root| (id, root.head.edition(root.stamp))));
+        }
+        Ok(editions)
     }
 }

@@ -53,7 +53,7 @@ impl Round<'_> {
                 // The copy that it comes from knows what it waits for.
                 self.touch(id);
                 self.hold(id, |loads| *loads = carried().chain(own()).collect());
-            } else if is_later && !restoring {
+            } else if is_later && !restoring && !(step == Step::Stale && self.stored(id).is_being_restored()) {
                 self.touch(id);
                 self.hold(id, |loads| if is_unfinished { loads.extend(own()) } else { loads.clear() });
             }
@@ -73,8 +73,8 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// Holds back each root whose parent is absent and that this load has brought, unless it was public
-    /// already. Lets go of each work whose parent has come.
+    /// Holds back each root that this load has brought without its parent, or has taken the parent from,
+    /// unless it was public already. Lets go of each work whose parent has come.
     pub(super) async fn hold_orphans(&mut self, hidden_before: &Set<String>) -> Result<()> {
         let Delivery { load, is_unfinished } = self.delivery;
         let holds_orphans = is_unfinished && !is_restore(load);
@@ -90,7 +90,7 @@ impl Round<'_> {
                 members.iter().for_each(|member| self.end_wait_for_parent(member));
             } else if let Some(placer) = members.iter().find(|member| self.stored(member).live_head().has_place())
                 && holds_orphans
-                && self.is_newly_brought(placer, hidden_before)
+                && self.is_new_orphan(&id, placer, hidden_before)
             {
                 self.hold(placer, |loads| loads.push(load.to_owned()));
             }
@@ -100,10 +100,17 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// Whether this round has stored a live version of a record that was in no public work.
-    fn is_newly_brought(&self, id: &str, hidden_before: &Set<String>) -> bool {
-        let Some(before) = self.before.get(id).filter(|before| before.replaced) else { return false };
+    /// Whether this round has brought a root's placing member, which was in no public work, or has taken the parent
+    /// from a root that was hidden.
+    fn is_new_orphan(&self, work: &str, placer: &str, hidden_before: &Set<String>) -> bool {
         let is_public = |work: &str| !hidden_before.contains(work) && !self.suppressed_before.contains(work);
-        !self.stored(id).is_deleted && !before.group(id).is_some_and(is_public)
+        let is_new = match self.before.get(placer).filter(|before| before.arrived) {
+            Some(before) => !before.group(placer).is_some_and(is_public),
+            None => {
+                let had_parent = self.nodes_before[work].as_ref().is_some_and(|node| node.parent().is_some());
+                had_parent && !is_public(work)
+            }
+        };
+        is_new && !self.stored(placer).is_deleted
     }
 }

@@ -65,8 +65,8 @@ struct Standing {
     belongs: Belongs,
     joins: bool,
     is_deleted: bool,
-    /// This round has stored a new version of its record.
-    replaced: bool,
+    /// This round has stored a new version of its record, or brought it back into its set.
+    arrived: bool,
 }
 
 impl Standing {
@@ -77,7 +77,7 @@ impl Standing {
             belongs: entry.belongs.clone(),
             joins: entry.joins(),
             is_deleted,
-            replaced: false,
+            arrived: false,
         }
     }
 

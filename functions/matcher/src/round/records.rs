@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use fonds_rules::record::Status;
+use fonds_rules::time::Micros;
 use fonds_shared::Set;
-use fonds_shared::messaging::{Reach, Ruling, Subject, Verdict};
+use fonds_shared::messaging::{Reach, Ruling, Subject, Verdict, is_restore};
 use fonds_shared::state::{Anchor, Entry, Floor, Shelf, Tie};
 
 use super::Round;
@@ -61,7 +62,7 @@ impl Round<'_> {
         self.revise(id)
     }
 
-    pub async fn rule(&mut self, rulings: &[Ruling]) -> Result<()> {
+    pub async fn rule(&mut self, rulings: &[Ruling], now: Micros) -> Result<()> {
         let keys: Vec<String> = rulings.iter().map(|ruling| ruling.subject.key()).collect();
         self.tables.rulings.load(self.rows, keys.iter().map(String::as_str).collect()).await?;
         self.prefetch(rulings.iter().flat_map(|ruling| ruling.subject.names()).collect()).await?;
@@ -69,6 +70,7 @@ impl Round<'_> {
             if self.tables.rulings.get(key).as_ref() >= Some(ruling) {
                 continue;
             }
+            let ruling = &self.block_to_keep(ruling, key, now).unwrap_or_else(|| ruling.clone());
             *self.tables.rulings.edit(key) = Some(ruling.clone());
             if let (Subject::Work(id), Verdict::Blocked) = (&ruling.subject, ruling.verdict) {
                 self.blocked.push(id.clone());
@@ -83,6 +85,20 @@ impl Round<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A lifting that a wrong clock dated in the future may truly be older than the stored block. If it is being
+    /// restored or replayed, this returns that block, moved to just after it.
+    fn block_to_keep(&mut self, lifting: &Ruling, key: &str, now: Micros) -> Option<Ruling> {
+        let block = self.tables.rulings.get(key).clone().filter(|stored| stored.verdict == Verdict::Blocked)?;
+        let is_doubtful = is_restore(self.delivery.load)
+            && lifting.verdict != Verdict::Blocked
+            && lifting.arrival.time > now
+            && (block.arrival.time <= now || block.arrival == block.arrival.just_after());
+        is_doubtful.then(|| {
+            self.warn_of_future_stamp(&block.subject.names().join(" and "));
+            Ruling { arrival: lifting.arrival.just_after(), ..block }
+        })
     }
 
     /// A blocked work is written even if it was hidden already. Otherwise a public version that is still on

@@ -6,6 +6,7 @@ use anyhow::Result;
 use fonds_rules::record::{Head, Record, Status};
 use fonds_rules::stamp::Stamp;
 use fonds_rules::time::{self, Micros};
+use fonds_shared::messaging::is_restore;
 use fonds_shared::rejects::Reject;
 use fonds_shared::state::{BODIES, LiveVersion, Stored};
 use fonds_shared::trail::Step;
@@ -21,6 +22,9 @@ impl Round<'_> {
     pub fn admit(&mut self, record: &Record, now: Micros) -> Result<(Step, Option<Reject>)> {
         let (id, stamp) = (&record.id, record.stamp());
         self.tables.entries.open_cached(id)?;
+        if is_restore(self.delivery.load) {
+            self.keep_takedown_ahead_of(record, now);
+        }
         let stored = self.entry(id).record.as_ref();
         let seen_before = stored.map_or(Micros::MIN, Stored::last_seen);
         let step = stored.map_or(Step::Merged, |stored| compare(record, stored));
@@ -46,6 +50,30 @@ impl Round<'_> {
         Ok((if is_refused { Step::Rejected } else { step }, reject))
     }
 
+    /// A version that a wrong clock dated in the future may truly be older than a stored deletion or suppression.
+    /// That is then moved to just after it.
+    fn keep_takedown_ahead_of(&mut self, record: &Record, now: Micros) {
+        let Some(stored) = &self.entry(&record.id).record else { return };
+        let raised = stored.stamp.put_after(record.arrival);
+        if stored.head.status.is_takedown()
+            && !record.head.status.is_takedown()
+            && record.stamp().may_precede(&stored.stamp, now)
+            && compare(record, stored) != Step::Stale
+            && raised.compare(&record.stamp()).is_gt()
+        {
+            self.tables.entries.edit(&record.id).record.iter_mut().for_each(|stored| stored.stamp = raised);
+            self.warn_of_future_stamp(&record.id);
+        }
+    }
+
+    pub(super) fn warn_of_future_stamp(&mut self, name: &str) {
+        let cause = format!(
+            "{name} stays taken down, since the change that would undo that was stamped by a clock that was ahead; \
+             if that change was the later one, make it again"
+        );
+        self.warnings.push(Reject { cause, warning: true, ..Reject::default() });
+    }
+
     /// Stores a new version. What it counts as is settled in `register`.
     fn replace(&mut self, record: &Record) {
         let id = &record.id;
@@ -60,7 +88,7 @@ impl Round<'_> {
         });
         let (head, data_bytes) = (record.head.clone(), record.data.len() as u32);
         *slot = Some(Stored { stamp: record.stamp(), head, data_bytes, last_live, ..slot.take().unwrap_or_default() });
-        self.before[id].replaced = true;
+        self.before[id].arrived = true;
     }
 
     fn restamp(&mut self, id: &str, stamp: Option<Stamp>, last_seen: Micros) {
@@ -70,6 +98,7 @@ impl Round<'_> {
         // Arriving again may bring it back into a set that had dropped it.
         if stored.is_deleted && stored.head.status != Status::Deleted {
             self.touch(id);
+            self.before[id].arrived = true;
         }
     }
 
@@ -115,9 +144,9 @@ fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
         let cause = "missing, while the stored record has one, so this would be ignored; give it a higher version";
         return Some(reject("version", cause.to_owned()));
     }
+    let is_lost_takedown = record.head.status.is_takedown() && record.head.status != stored.head.status;
     if stamp.version.unwrap_or(0) == newest.version.unwrap_or(0) {
         let is_in_future = newest.time() > now || (newest.time() > stamp.clock() && newest.arrival < stamp.arrival);
-        let is_lost_takedown = record.head.status.is_takedown() && record.head.status != stored.head.status;
         return (is_in_future && is_lost_takedown).then(|| {
             let date = time::format(newest.time());
             let cause = format!(
@@ -132,21 +161,15 @@ fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
     }
     // A first full load may rightly come after the changes that outrank it. A second has other rows.
     let (version, hash) = fingerprint(record);
-    match stored.full_load {
-        Some((first, other)) if first == version && other != hash => Some(Reject {
-            text: String::new(),
-            ..reject(
-                "version",
-                format!("it is from a second full load, which earlier changes outrank; {SECOND_FULL_LOAD}"),
-            )
-        }),
-        None if stamp.arrival.time > newest.arrival.time => Some(Reject {
-            cause: format!(
-                "changes that were loaded earlier outrank rows of this full load; if it is a second one, {SECOND_FULL_LOAD}"
-            ),
-            warning: true,
-            ..Reject::default()
-        }),
-        _ => None,
+    let is_later = stamp.arrival.time > newest.arrival.time;
+    let has_other_row = stored.full_load.is_some_and(|(first, other)| first == version && other != hash);
+    if has_other_row || (is_later && is_lost_takedown && !stored.head.status.is_takedown()) {
+        let cause = format!("earlier changes outrank this row; if it is from a second full load, {SECOND_FULL_LOAD}");
+        return Some(Reject { text: String::new(), ..reject("version", cause) });
     }
+    (is_later && stored.full_load.is_none()).then(|| Reject {
+        cause: format!("earlier changes outrank rows of this full load; if it is a second one, {SECOND_FULL_LOAD}"),
+        warning: true,
+        ..Reject::default()
+    })
 }

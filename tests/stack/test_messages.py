@@ -10,24 +10,27 @@ from stack import Stack
 
 
 def test_one_unreadable_and_one_failing_message_spoil_no_others(stack: Stack) -> None:
+    payload = "0123456789abcdef"
     with stack.reads_denied("held.jsonl"):
         with stack.pipeline.pollers["loader"].paused():
-            before = stack.send('{"id": "a1", "title": "Before"}')
-            unreadable = stack.send('{"id": "a2", "title": ')
+            stack.send('{"id": "a1", "title": "Before"}')
+            stack.send('{"id": "a2", "title": ')
             stack.put_input("held.jsonl", as_lines({"id": "a3", "title": "Held"}))
-            after = stack.send('{"id": "a4", "title": "After"}')
-        stack.wait_until(lambda: len(stack.deliveries_to("loader")) >= 2, "a retry")
+            # This points to a payload that is not there yet.
+            failing = stack.send(f"fonds@{payload}")
+            stack.send('{"id": "a4", "title": "After"}')
+        stack.wait_until(lambda: len(stack.deliveries_to("loader_files")) >= 2, "a retry")
+    late = as_lines({"id": "a5", "title": "Late"})
+    stack.s3.put_object(Bucket=stack.outputs["bucket"], Key=f"payloads/{payload}", Body=late)
     stack.wait_until_idle()
 
     first, *retries = stack.deliveries_to("loader")
-    batch = {record["messageId"] for record in first.records}
-    (failing,) = batch - {before, unreadable, after}
-    assert len(batch) == 4
+    assert len(first.records) == 5
     assert first.failed == {failing}
     assert {record["messageId"] for retry in retries for record in retry.records} == {failing}
 
-    assert stack.titles() == {"a1": "Before", "a3": "Held", "a4": "After"}
-    assert stack.metric("loader", "Records") == 3
+    assert stack.titles() == {"a1": "Before", "a3": "Held", "a4": "After", "a5": "Late"}
+    assert stack.metric("loader", "Records") == 4
     (reject,) = stack.rejects()
     assert reject["text"] == '{"id": "a2", "title": '
     assert reject["cause"]

@@ -68,7 +68,11 @@ def test_a_crash_returns_the_whole_batch(rig: Rig) -> None:
     rig.retry_quickly()
     rig.send("one", "exit")
     with rig.polling(batch_size=10):
-        assert rig.batches(2) == [["one", "exit"]] * 2
+        first, *later = rig.batches(2)
+        later = later if len(later[0]) == 2 else rig.batches(3)[1:]
+    # Each message's visibility runs out by itself, so the two may return apart.
+    assert first == ["one", "exit"]
+    assert {body for batch in later for body in batch} == {"one", "exit"}
 
 
 def test_a_batch_fills_within_the_window_up_to_its_size(rig: Rig) -> None:

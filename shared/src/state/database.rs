@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use slatedb::admin::Admin;
 use slatedb::config::{CheckpointOptions, CheckpointScope, CloseOptions, CompressionCodec, DbReaderOptions};
 use slatedb::db_cache::DbCache;
-use slatedb::{BlockCachePolicy, CacheTarget, Db, DbReader, DbReaderMode, Settings, SstBlockSize, WriteBatch};
+use slatedb::{
+    BlockCachePolicy, CacheTarget, Db, DbReader, DbReaderMode, Error, ErrorKind, Settings, SstBlockSize, WriteBatch,
+};
 use tokio::time::Instant;
 
 use super::checksums::Checksums;
@@ -117,6 +119,16 @@ impl State {
 
     /// The newest snapshot, or None if nothing has been committed.
     pub async fn snapshot(&self) -> Result<Option<Snapshot>> {
+        // A clock that jumps ahead can have the newest snapshot replaced and collected while it is being opened.
+        match self.open_newest().await {
+            Err(error) if error.downcast_ref().is_some_and(|error: &Error| error.kind() == ErrorKind::Data) => {
+                self.open_newest().await
+            }
+            opened => opened,
+        }
+    }
+
+    async fn open_newest(&self) -> Result<Option<Snapshot>> {
         let Some(manifest) = self.admin().read_manifest(None).await.context("cannot open the state")? else {
             return Ok(self.base.clone());
         };

@@ -155,12 +155,15 @@ impl Play {
         let cut_short = operator.run(Chore::Restore(file[..faults.below(file.len() - 1)].to_vec()), usize::MAX).await;
         ensure!(cut_short.is_some_and(|outcome| outcome.is_err()), "a backup that was cut short was taken for whole");
         self.world.faults.count("a restore is cut short");
-        // Long enough for the matcher to give the load up, and release what it has.
-        sleep(Duration::from_secs(200)).await;
-        world.cloud.send(Stage::Housekeeper, "scheduled");
-        world.quiet().await?;
+        // Long enough for the matcher to give the load up, and release what it has, unless a part was slow to come.
+        let wait_out_the_load = async || {
+            sleep(Duration::from_secs(200)).await;
+            world.cloud.send(Stage::Housekeeper, "scheduled");
+            world.quiet().await
+        };
+        wait_out_the_load().await?;
         operator.run(Chore::Restore(file), usize::MAX).await.context("it was not to be killed")??;
-        world.quiet().await?;
+        wait_out_the_load().await?;
         world.check_takedowns()?;
         world.check(&self.events, &self.rules).await.context("after a restore")
     }

@@ -13,8 +13,9 @@ help: ## List the targets
 build:
 	cargo build --locked --workspace
 
-demo: build ## Load the example catalogue, and show a merge, a tree and a search
-	@examples/demo $(TARGET)/debug/fonds
+demo: ## Load the example catalogue, and show a merge, a tree and a search
+	cargo build --locked --profile demo --package fonds --no-default-features
+	@examples/demo $(TARGET)/demo/fonds
 
 test: ## Run every test that needs only Rust
 	cargo test --locked --workspace
@@ -26,6 +27,7 @@ test-servers: ## Run the tests on OpenSearch, S3 and SQS; use `local/with-server
 lint: ## Check the Rust's format, and run clippy
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --package fonds --no-default-features -- -D warnings
 
 simulate: ## Run the fault simulation on SEEDS seeds, from FROM
 	cargo build --locked --release --workspace
@@ -37,9 +39,9 @@ bench: ## Run the benchmarks on RECORDS records
 	FONDS_OPENSEARCH_HEAP=2g local/with-servers $(TARGET)/release/lab bench --records $(RECORDS) $(BENCH)
 
 release: ## Build an archive of the command in dist/
-	cargo build --locked --release --workspace --bin fonds
+	cargo build --locked --release --package fonds
 	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
-	cp -R $(TARGET)/release/fonds README.md CHANGELOG.md LICENSE docs examples dist/$(ARCHIVE)
+	cp -R $(TARGET)/release/fonds README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs examples dist/$(ARCHIVE)
 	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
 	@echo dist/$(ARCHIVE).tar.gz
 

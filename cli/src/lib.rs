@@ -1,11 +1,16 @@
-//! The `fonds` command: the stages over in-process queues, and the operator's tools.
+//! The `fonds` command: arguments and printing, the data folder with its in-process stages, and the site.
 
-pub mod catalogue;
 pub mod commands;
-pub mod embedded_index;
+#[cfg(feature = "remote")]
+mod harvester;
+pub mod local;
+mod site;
 pub mod terminal;
+mod wording;
 
-/// The stages compute for long stretches, so each needs a thread even on a small machine.
+use fonds_common::environment::cores;
+
+/// Builds the async runtime. The stages compute for long stretches, so each needs a thread even on a small machine.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // Each file read takes a blocking thread, and each thread its own heap; 512 of them took gigabytes.
     tokio::runtime::Builder::new_multi_thread()
@@ -13,8 +18,4 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
         .max_blocking_threads(cores() + 4)
         .enable_all()
         .build()
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from)
 }

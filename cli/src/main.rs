@@ -1,6 +1,9 @@
+//! The `fonds` program: parses the arguments, runs the command, and turns its outcome into an exit status.
+
 use std::process::ExitCode;
 
 use clap::Parser;
+use fonds_catalogue::ErrorKind;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,11 +19,12 @@ fn main() -> ExitCode {
         outcome
     });
     outcome.unwrap_or_else(|error| {
-        // As in `fonds export | head`.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        let error = fonds_catalogue::Error::from(error);
+        // A closed pipe, as in `fonds export | head`, is not a failure.
+        if error.kind == ErrorKind::OutputClosed {
             return ExitCode::SUCCESS;
         }
-        eprintln!("fonds: {}", fonds::terminal::plain(&format!("{error:#}")));
+        eprintln!("fonds: {}", fonds::terminal::plain(&error.to_string()));
         ExitCode::FAILURE
     })
 }

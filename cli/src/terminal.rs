@@ -1,7 +1,8 @@
-//! Text for people.
+//! Writes to the terminal: safe text, JSON, remarks and progress bars.
 
 use std::time::Duration;
 
+use fonds_catalogue::Meter;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// Prints a line, failing rather than panicking on a closed pipe.
@@ -13,20 +14,11 @@ macro_rules! say {
     }};
 }
 
-/// Catalogue text must not steer the terminal.
+/// Replaces control and text-direction characters, so that catalogue text cannot steer the terminal.
 pub fn plain(text: &str) -> String {
     let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| {
-            if !steers(c) {
-                c
-            } else if c.is_whitespace() {
-                ' '
-            } else {
-                '\u{fffd}'
-            }
-        })
-        .collect()
+    let stand_in = |c: char| if c.is_whitespace() { ' ' } else { '\u{fffd}' };
+    text.chars().map(|c| if steers(c) { stand_in(c) } else { c }).collect()
 }
 
 /// Prints a remark on standard error.
@@ -43,25 +35,13 @@ pub fn print_json_text(json: &str) -> anyhow::Result<()> {
     Ok(writeln!(std::io::stdout(), "{json}")?)
 }
 
-/// "1 record", "3,584 records".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
-/// A name as the last argument of a command that someone may paste into a shell.
-pub fn as_argument(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/:._-@+,".contains(c));
-    let quoted = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
-    if name.starts_with('-') { format!("-- {quoted}") } else { quoted }
-}
-
-/// "Letters (series) [a1]".
+/// Names a work in one line: "Letters (series) [a1]".
 pub fn label(id: &str, title: Option<&str>, kind: Option<&str>) -> String {
     let kind = kind.map(|kind| format!(" ({kind})")).unwrap_or_default();
     format!("{}{kind} [{id}]", title.unwrap_or("Untitled"))
 }
 
-/// Shown only on a terminal, and cleared when dropped. Without a total it is a spinner.
+/// Makes a progress bar, which is shown only on a terminal and cleared when dropped. Without a total it is a spinner.
 pub fn progress(what: &'static str, total: Option<u64>) -> ProgressBar {
     let (bar, template) = match total {
         Some(total) => (ProgressBar::new(total), "{prefix} {wide_bar} {percent}% {msg}"),
@@ -72,4 +52,17 @@ pub fn progress(what: &'static str, total: Option<u64>) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(120));
     }
     bar.with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// Prints a warning from an operation.
+pub fn warn(warning: &str) {
+    remark(&format!("warning: {warning}"));
+}
+
+/// Shows how far a long step of an operation has got.
+pub fn meter(what: &'static str, total: Option<u64>) -> Meter {
+    let bar = progress(what, total);
+    Box::new(move |done| {
+        if total.is_some() { bar.set_position(done) } else { bar.set_message(indicatif::HumanCount(done).to_string()) }
+    })
 }

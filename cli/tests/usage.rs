@@ -1,3 +1,5 @@
+//! Tests the exit statuses of the `fonds` program, and that a failed command leaves no files.
+
 use std::process::Command;
 
 #[test]

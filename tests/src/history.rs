@@ -1,9 +1,8 @@
 //! Random histories over a few names, so that merges, moves and cycles are frequent.
 
 use fastrand::Rng;
-use fonds_rules::record::Arrival;
-use fonds_rules::stamp::Stamp;
-use fonds_shared::messaging::{Part, RecordSet, Ruling, Subject, Verdict};
+use fonds_common::messaging::Part;
+use fonds_model::{Arrival, OperatorDecision, RecordSet, Stamp, Subject, Verdict};
 use serde_json::{Value, json};
 
 use crate::model::{Change, Decision, Event, Rules, Sent, Target};
@@ -89,7 +88,7 @@ impl Histories {
             .map(|key| (key.to_owned(), values[self.rng.usize(..values.len())].clone()))
             .collect();
         let paths = ["A", "A/1", "A/2", "A/10", " A//1/", "A/1/a", "A/1/b", "A/1/a/i", "A/2/a", "B", "B/1", "/"];
-        let orders = [json!(0), json!(2), json!("02"), json!("1a"), json!("b")];
+        let instructions = [json!(0), json!(2), json!("02"), json!("1a"), json!("b")];
         Sent {
             set: (id.starts_with(SET) && self.chance(0.7)).then(|| SET.to_owned()),
             id,
@@ -103,7 +102,7 @@ impl Histories {
             cites: self.names(self.linking * 0.4),
             path: self.maybe(self.placing * 0.7, &paths),
             parent: self.chance(self.placing * 0.6).then(|| self.name()),
-            order: self.chance(0.4).then(|| orders[self.rng.usize(..orders.len())].clone()),
+            order: self.chance(0.4).then(|| instructions[self.rng.usize(..instructions.len())].clone()),
             data: serde_json::value::to_raw_value(&data).ok(),
         }
     }
@@ -190,7 +189,7 @@ pub fn add_to(part: &mut Part, ((time, line), change): &Event) {
     let arrival = Arrival { time: *time, file: 0, line: *line };
     match change.clone() {
         Change::Record(sent) => {
-            let mut record = fonds_rules::native::parse(&serde_json::to_string(&sent).unwrap()).unwrap().record;
+            let mut record = fonds_model::native::parse(&serde_json::to_string(&sent).unwrap()).unwrap().record;
             (record.arrival, record.head.set) = (arrival, sent.set);
             part.records.push(record);
         }
@@ -205,11 +204,11 @@ pub fn add_to(part: &mut Part, ((time, line), change): &Event) {
                 Decision::Link => Verdict::Linked,
                 Decision::Lift => Verdict::Lifted,
             };
-            part.rulings.push(Ruling { arrival, verdict, subject, reason: None });
+            part.decisions.push(OperatorDecision { arrival, verdict, subject, reason: None });
         }
         Change::WholeSource(source) => part.sets.push((RecordSet::Source(source), *time)),
         Change::Edition(set, modified) => {
-            let modified = modified.as_deref().and_then(fonds_rules::time::parse);
+            let modified = modified.as_deref().and_then(fonds_model::time::parse);
             part.editions.push((set, Stamp { version: None, modified, arrival, lead: 0 }))
         }
     }

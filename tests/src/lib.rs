@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod generator;
 pub mod history;
+pub mod http;
 pub mod intercept;
 pub mod memory_index;
 pub mod model;

@@ -5,18 +5,17 @@ use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use fonds_rules::document::{Document, DocumentStatus};
-use fonds_shared::index::{Generation, Hit, Hits, Index, MissingIndex, Query, Written};
-use fonds_shared::messaging::Built;
+use fonds_index::{Hit, Hits, Index, MissingIndex, Query, Written};
+use fonds_model::{BuiltDocument, Document, DocumentStatus, Generation};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
 #[derive(Default)]
 pub struct Contents {
-    generations: BTreeMap<Generation, BTreeMap<String, (u64, Built)>>,
+    generations: BTreeMap<Generation, BTreeMap<String, (u64, BuiltDocument)>>,
     published: Option<Generation>,
     /// The documents that replaced their equal, helper fields included.
-    pub rewritten: Vec<Built>,
+    pub rewritten: Vec<BuiltDocument>,
     pub ignores_versions: bool,
     /// Documents with any of these in their text are refused.
     pub refuses: BTreeSet<&'static str>,
@@ -61,8 +60,9 @@ impl MemoryIndex {
 
     /// Makes and publishes a generation that holds these documents, at the lowest version.
     pub async fn fill(&self, generation: &Generation, documents: &[serde_json::Value]) {
-        let built =
-            |document: &serde_json::Value| Built::without_content(serde_json::from_str(&document.to_string()).unwrap());
+        let built = |document: &serde_json::Value| {
+            BuiltDocument::without_content(serde_json::from_str(&document.to_string()).unwrap())
+        };
         self.create(generation).await.unwrap();
         self.write(generation, 0, &documents.iter().map(built).collect::<Vec<_>>()).await.unwrap();
         self.publish(generation).await.unwrap();
@@ -101,11 +101,11 @@ impl Index for MemoryIndex {
         Ok(())
     }
 
-    async fn write(&self, generation: &Generation, version: u64, documents: &[Built]) -> Result<Vec<Written>> {
+    async fn write(&self, generation: &Generation, version: u64, documents: &[BuiltDocument]) -> Result<Vec<Written>> {
         let mut contents = self.contents();
         let Contents { generations, rewritten, ignores_versions, refuses, .. } = &mut *contents;
         let Some(held) = generations.get_mut(generation) else { bail!(MissingIndex("in memory".to_owned())) };
-        let mut write = |built: &Built| {
+        let mut write = |built: &BuiltDocument| {
             if refuses.iter().any(|text| String::from_utf8_lossy(&built.json).contains(text)) {
                 return Ok(Written::Refused("as told".to_owned()));
             }

@@ -1,23 +1,26 @@
-//! `fonds blocks`.
+//! `fonds blocks`: lists the blocks and added links in force, or imports them from a CSV file.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use fonds_rules::record::Arrival;
-use fonds_rules::time;
-use fonds_shared::messaging::{Ruling, Subject, Verdict};
-use fonds_shared::rejects::Reject;
-use fonds_shared::state::{Entry, Row, Rows};
+use fonds_catalogue::decisions;
+use fonds_catalogue::dry_run::effects;
+use fonds_catalogue::explain::resolve;
+use fonds_catalogue::words::counted;
+use fonds_common::rejects::Reject;
+use fonds_model::{Arrival, Entry, OperatorDecision, Subject, Verdict, time};
+use fonds_state::Rows;
 use serde_json::json;
 
-use super::explain::resolve;
+use super::changes::{print_changes, wrote};
 use super::rejects_file::{self, RejectsFile};
-use super::{Common, block, dry_run, in_effect, input};
-use crate::catalogue::{Access, Catalogue};
+use super::{Common, input};
+use crate::local::Access;
 use crate::say;
-use crate::terminal::{counted, print_json};
+use crate::terminal::print_json;
 
+/// The arguments of `fonds blocks`.
 #[derive(clap::Args)]
 pub struct Blocks {
     /// Only those on this name
@@ -34,24 +37,13 @@ pub struct Blocks {
     dry_run: bool,
 }
 
-fn kind(ruling: &Ruling) -> &'static str {
-    match (&ruling.subject, ruling.verdict) {
+fn kind(decision: &OperatorDecision) -> &'static str {
+    match (&decision.subject, decision.verdict) {
         (Subject::Work(_), _) => "work",
         (Subject::Record(_), _) => "record",
         (Subject::Pair(..), Verdict::Linked) => "link",
         (Subject::Pair(..), _) => "pair",
     }
-}
-
-pub fn describe(ruling: &Ruling) -> String {
-    let what = match (&ruling.subject, ruling.verdict) {
-        (Subject::Work(id), _) => format!("the work of {id} is blocked"),
-        (Subject::Record(id), _) => format!("the record {id} is blocked"),
-        (Subject::Pair(a, b), Verdict::Linked) => format!("{a} is linked to {b}"),
-        (Subject::Pair(a, b), _) => format!("the link between {a} and {b} is blocked"),
-    };
-    let reason = ruling.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{what} since {}{reason}", &time::format(ruling.arrival.time)[..10])
 }
 
 /// A CSV file from its header on: the header is the first line with a cell `id`, whatever separates its cells.
@@ -72,12 +64,8 @@ impl Sheet {
                 line.split(*separator).any(|cell| cell.trim_matches([' ', '"']).eq_ignore_ascii_case("id"))
             };
             if let Some(separator) = [',', ';', '\t', '|'].into_iter().find(has_id) {
-                return Ok(Self {
-                    header: line.clone(),
-                    lines_above: number as u64,
-                    separator: separator as u8,
-                    rows: lines[number..].join("\n"),
-                });
+                let (header, rows) = (line.clone(), lines[number..].join("\n"));
+                return Ok(Self { header, lines_above: number as u64, separator: separator as u8, rows });
             }
         }
         bail!("{} has no header with a column named id", path.display())
@@ -90,7 +78,7 @@ impl Sheet {
     }
 }
 
-async fn ruling_of(rows: &Rows, cell: impl Fn(&str) -> Option<String>, arrival: Arrival) -> Result<Ruling> {
+async fn decision_of(rows: &Rows, cell: impl Fn(&str) -> Option<String>, arrival: Arrival) -> Result<OperatorDecision> {
     let (id, other) = (cell("id").context("the id is missing")?, cell("other"));
     let (record_alone, verdict) = match (cell("kind").unwrap_or_default().to_lowercase().as_str(), &other) {
         ("", _) | ("work", None) | ("pair", Some(_)) => (false, Verdict::Blocked),
@@ -100,12 +88,8 @@ async fn ruling_of(rows: &Rows, cell: impl Fn(&str) -> Option<String>, arrival: 
         ("pair" | "link", None) => bail!("this kind needs a second name in `other`"),
         (kind, _) => bail!("the kind {kind:?} is not one of work, record, pair or link"),
     };
-    Ok(Ruling {
-        arrival,
-        verdict,
-        subject: block::subject(rows, &id, other.as_deref(), record_alone, verdict).await?,
-        reason: cell("reason"),
-    })
+    let subject = decisions::subject(rows, &id, other.as_deref(), record_alone, verdict).await?;
+    Ok(OperatorDecision { arrival, verdict, subject, reason: cell("reason") })
 }
 
 impl Blocks {
@@ -115,23 +99,20 @@ impl Blocks {
         }
         let rows = common.open(Access::Read).await?.snapshot().await?.rows;
         let name = if let Some(name) = &self.name { Some(resolve(&rows, name).await?.0) } else { None };
-        let (mut scan, mut count) = (rows.scan(&[<Option<Ruling>>::TABLE], &[]).await?, 0);
-        while let Some((_, Some(ruling))) = scan.next_row::<Option<Ruling>>().await? {
-            let names = ruling.subject.names();
-            if ruling.verdict == Verdict::Lifted || name.as_ref().is_some_and(|name| !names.contains(&name.as_str())) {
-                continue;
-            }
-            count += 1;
+        let decisions = decisions::in_force(&rows, name.as_deref()).await?;
+        for decision in &decisions {
+            let names = decision.subject.names();
             if common.json {
                 print_json(
-                    &json!({"kind": kind(&ruling), "id": names[0], "other": names.get(1), "reason": ruling.reason, "since": time::format(ruling.arrival.time)}),
+                    &json!({"kind": kind(decision), "id": names[0], "other": names.get(1), "reason": decision.reason, "since": time::format(decision.arrival.time)}),
                 )?;
             } else {
-                say!("{}", describe(&ruling));
+                say!("{decision}");
             }
         }
         if !common.json {
-            say!("{} in force{}.", counted(count, "block"), name.map(|name| format!(" on {name}")).unwrap_or_default());
+            let on_name = name.map(|name| format!(" on {name}")).unwrap_or_default();
+            say!("{} in force{on_name}.", counted(decisions.len() as u64, "block"));
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -145,17 +126,13 @@ impl Blocks {
             .from_reader(sheet.rows.as_bytes());
         let columns: Vec<String> = reader.headers()?.iter().map(str::to_lowercase).collect();
         self.rejects.iter().try_for_each(|rejects| rejects_file::refuse_to_overwrite(rejects, &[path.to_owned()]))?;
-        let catalogue = if self.dry_run {
-            Catalogue::rehearsal_at(&common.location).await?
-        } else {
-            common.open(Access::Load).await?
-        };
+        let catalogue = common.open_or_copy(Access::Load, self.dry_run).await?;
         let rows = catalogue.rows().await?;
-        let mut feed = catalogue.feed().await?;
+        let writer = catalogue.new_load().await?;
         let default_path =
-            (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.csv", feed.load)));
+            (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.csv", writer.load)));
         let mut rejects = RejectsFile::new(self.rejects.clone().or(default_path), indicatif::ProgressBar::hidden());
-        let mut rulings = Vec::new();
+        let mut decisions = Vec::new();
         for row in reader.records() {
             let row = row?;
             if row.iter().all(str::is_empty) {
@@ -167,7 +144,7 @@ impl Blocks {
                     .filter(|cell| !cell.is_empty())
                     .map(str::to_owned)
             };
-            let ruling = async {
+            let decision = async {
                 ensure!(
                     !row.iter().any(|cell| cell.contains('\n')),
                     "a cell runs over several lines, and may have swallowed later rows; close its quotation mark"
@@ -177,7 +154,8 @@ impl Blocks {
                     row.iter().enumerate().all(|(position, cell)| cell.is_empty() || !is_unnamed(position)),
                     "it has a cell under no heading"
                 );
-                // Other columns are ignored, but a misspelt `other` would turn a block on a link into one on a whole work.
+                // Other columns are ignored, but a misspelt `other` would turn a block on a link into one on a whole
+                // work.
                 for (column, text) in columns
                     .iter()
                     .zip(&row)
@@ -187,45 +165,28 @@ impl Blocks {
                         && resolve(&rows, text).await.is_ok_and(|(_, entry)| entry != Entry::default());
                     ensure!(!is_a_name, "the column {column:?} names {text}; call it `other`, or remove it");
                 }
-                ruling_of(&rows, cell, Arrival { time: feed.began, file: 0, line }).await
+                decision_of(&rows, cell, Arrival { line, ..Arrival::default() }).await
             };
-            match ruling.await {
-                Ok(ruling) => {
-                    rulings.push(ruling.clone());
-                    feed.add(0, |part| part.rulings.push(ruling)).await?;
-                }
+            match decision.await {
+                Ok(decision) => decisions.push(decision),
                 Err(error) => {
                     rejects.write_header(&sheet.header)?;
-                    let (file, text) = (Some(input::name_of(path)), sheet.line_of(&row)?);
-                    rejects.add(&Reject {
-                        file,
-                        position: Some((0, line)),
-                        cause: format!("{error:#}"),
-                        text,
-                        ..Reject::default()
-                    })?;
+                    let reject = Reject::of_file(&input::name_of(path), format!("{error:#}"));
+                    rejects.add(&Reject { position: Some((0, line)), text: sheet.line_of(&row)?, ..reject })?;
                 }
             }
         }
-        let written = feed.finish(|_| Ok(())).await?.documents_written;
-        if !self.dry_run {
-            in_effect::confirm(&catalogue, &rulings).await?;
-        }
-        let imported = rulings.len() as u64;
-        let effects = if self.dry_run { Some(dry_run::effects(&catalogue).await?) } else { None };
+        let imported = decisions.len() as u64;
+        let written = decisions::submit(writer, decisions).await?.wait(&catalogue, catalogue.wait_limit).await?;
+        let effects = effects(&catalogue).await?;
         catalogue.close().await?;
         rejects.conclude();
         match effects {
             _ if common.json => print_json(
                 &json!({"imported": imported, "rejected": rejects.rejected, "rejects_file": rejects.written(), "documents_written": if self.dry_run { 0 } else { written }, "dry_run": effects}),
             )?,
-            Some(effects) => effects.print()?,
-            None => say!(
-                "Imported {}, rejected {}. Wrote {} to the index.",
-                counted(imported, "row"),
-                rejects.rejected,
-                counted(written, "document")
-            ),
+            Some(effects) => print_changes(0, Some(&effects))?,
+            None => say!("Imported {}, rejected {}. {}", counted(imported, "row"), rejects.rejected, wrote(written)),
         }
         Ok(super::exit_status(rejects.rejected))
     }

@@ -1,26 +1,26 @@
-//! `fonds convert`.
+//! `fonds convert`: prints the native records that files would give, without loading them.
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use fonds_common::located;
+use fonds_common::rejects::Reject;
 use fonds_formats::Item;
-use fonds_loader::located;
-use fonds_rules::native;
-use fonds_rules::record::Record;
-use fonds_shared::rejects::Reject;
+use fonds_model::{Record, native};
 
 use super::Common;
 use super::input::{Files, Inputs, Reading};
 use super::rejects_file::RejectsFile;
 
+/// The arguments of `fonds convert`.
 #[derive(clap::Args)]
 pub struct Convert {
     #[command(flatten)]
     files: Files,
 }
 
-/// Visits the valid records of the inputs and names the rest. Returns how many were rejected.
+/// Visits the valid records of the inputs, and reports the rest on standard error. Returns how many were rejected.
 pub fn each_record(
     inputs: &Inputs,
     settings: &fonds_formats::Settings,
@@ -28,22 +28,17 @@ pub fn each_record(
 ) -> Result<u64> {
     let mut rejects = RejectsFile::new(None, inputs.bar.clone());
     inputs.read(settings, 0, |reading| match reading {
-        Reading::Item(Item::Record { line, json, set }, from) => match native::parse(&json) {
-            Ok(native::Parsed { mut record, warnings }) => {
-                warnings
-                    .into_iter()
-                    .try_for_each(|fault| rejects.add(&Reject { warning: true, ..located(fault, from, line) }))?;
-                record.head.set = set;
-                visit(record)
+        Reading::Item(Item::Record { line, record, warnings, .. }, from) => {
+            for fault in warnings {
+                rejects.add(&Reject { warning: true, ..located(fault, from, line) })?;
             }
-            Err(fault) => rejects.add(&located(fault, from, line)),
-        },
+            visit(*record)
+        }
+        Reading::Item(Item::Invalid { line, fault, .. }, from) => rejects.add(&located(fault, from, line)),
         Reading::Item(Item::Bad { line, fault, text }, from) => {
             rejects.add(&Reject { warning: text.is_empty(), ..located(fault, from, line) })
         }
-        Reading::End(name, Some(error)) => {
-            rejects.add(&Reject { file: Some(name.to_owned()), cause: format!("{error:#}"), ..Reject::default() })
-        }
+        Reading::End(name, Some(error)) => rejects.add(&Reject::of_file(name, format!("{error:#}"))),
         Reading::Item(Item::WholeSet(_), _) | Reading::End(_, None) => Ok(()),
     })?;
     Ok(rejects.rejected)

@@ -1,4 +1,4 @@
-//! `fonds diff`.
+//! `fonds diff`: compares two indices or exports, field by field.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -7,21 +7,23 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use fonds_rules::json::{self, Text};
-use fonds_shared::index::Index;
+use fonds_catalogue::words::counted;
+use fonds_index::Index;
+use fonds_model::json::{self, Text};
 use futures::TryStreamExt;
 use serde::Serialize;
 
 use super::{Common, input};
-use crate::catalogue::{Access, Catalogue, Location, remote_index};
+use crate::local::{Access, Location, remote_index};
 use crate::say;
-use crate::terminal::{counted, print_json, progress};
+use crate::terminal::{print_json, progress};
 
-/// Each side is dealt by id into this many files, and one pair is in memory at a time.
-const PILES: usize = 64;
+/// Each side is split by id into this many temporary files, and one pair of them is in memory at a time.
+const PARTITIONS: usize = 64;
 const EXAMPLES: usize = 3;
 const DEEPEST: usize = 4;
 
+/// The arguments of `fonds diff`.
 #[derive(clap::Args)]
 pub struct Diff {
     /// An index URL (of any system), a data folder, or a file from `fonds export`
@@ -61,24 +63,22 @@ struct Differences {
     fields: BTreeMap<String, Tally<Example>>,
 }
 
-async fn deal(side: &str) -> Result<Vec<File>> {
+/// Reads one side's documents into `PARTITIONS` temporary files, by the hash of their ids.
+async fn partition(side: &str) -> Result<Vec<File>> {
     let mut piles: Vec<BufWriter<File>> =
-        (0..PILES).map(|_| tempfile::tempfile().map(BufWriter::new)).collect::<Result<_, _>>()?;
+        (0..PARTITIONS).map(|_| tempfile::tempfile().map(BufWriter::new)).collect::<Result<_, _>>()?;
     let (bar, mut count) = (progress("Reading", None), 0);
     let mut add = |id: &str, document: &str| {
         count += 1;
         if count % 1000 == 0 {
             bar.set_message(counted(count, "document"));
         }
-        writeln!(
-            piles[xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as usize % PILES],
-            "{}\t{document}",
-            serde_json::Value::from(id)
-        )
+        let pile = xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as usize % PARTITIONS;
+        writeln!(piles[pile], "{}\t{document}", serde_json::Value::from(id))
     };
     let index: Option<Arc<dyn Index>> = match Path::new(side) {
-        _ if side.contains("://") => Some(Arc::new(remote_index(side, None)?)),
-        folder if folder.is_dir() => Some(Catalogue::open(&Location::at(folder), Access::Read).await?.index),
+        _ if side.contains("://") => Some(remote_index(side)?.0),
+        folder if folder.is_dir() => Some(Location::at(folder).open(Access::Read).await?.index),
         _ => None,
     };
     if let Some(index) = index {
@@ -90,9 +90,9 @@ async fn deal(side: &str) -> Result<Vec<File>> {
         for (number, line) in (1..).zip(input::lines(Path::new(side))?) {
             let line = line.with_context(|| format!("cannot read {side}"))?;
             if !line.trim().is_empty() {
+                let id = fonds_model::native::id_of(&line);
                 add(
-                    &fonds_rules::native::id_of(&line)
-                        .with_context(|| format!("{side}, line {number}: not a JSON document with an id"))?,
+                    &id.with_context(|| format!("{side}, line {number}: not a JSON document with an id"))?,
                     line.trim(),
                 )?;
             }
@@ -140,7 +140,7 @@ impl Diff {
 
     pub async fn run(self, common: &Common) -> Result<()> {
         let mut found = Differences::default();
-        for (a, b) in deal(&self.a).await?.into_iter().zip(deal(&self.b).await?) {
+        for (a, b) in partition(&self.a).await?.into_iter().zip(partition(&self.b).await?) {
             let mut b = documents(b)?;
             for (id, document) in documents(a)? {
                 match b.remove(&id) {

@@ -1,4 +1,4 @@
-//! `fonds export`.
+//! `fonds export`: prints every document in the index, one a line.
 
 use std::io::{IsTerminal, Write};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::TryStreamExt;
 
 use super::Common;
-use crate::catalogue::Access;
+use crate::local::Access;
 use crate::terminal::progress;
 
 pub async fn run(common: &Common) -> Result<()> {

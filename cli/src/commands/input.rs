@@ -1,19 +1,21 @@
-//! The files that a command is given.
+//! Finds and reads the files that a command is given.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, IsTerminal, Read};
+use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use fonds_formats::{Item, Origin};
-use fonds_loader::Provenance;
-use fonds_rules::time::Micros;
+use fonds_catalogue::words::counted;
+use fonds_common::Provenance;
+use fonds_formats::{Item, Lines, Origin, lines_of};
+use fonds_model::Micros;
 use indicatif::ProgressBar;
 
-use crate::terminal::{counted, progress};
+use crate::terminal::progress;
 
 const STANDARD_INPUT: &str = "-";
 
+/// The arguments that name input files, shared by `fonds load`, `convert` and `verify`.
 #[derive(Clone, clap::Args)]
 pub struct Files {
     /// Files or folders, gzipped or not; - is standard input
@@ -24,6 +26,7 @@ pub struct Files {
     pub source: Option<String>,
 }
 
+/// The files, or responses in memory, that one command reads, with the progress bar for reading them.
 pub struct Inputs {
     pub paths: Vec<PathBuf>,
     /// The bytes of inputs that are in memory, whose `paths` are only their names.
@@ -32,10 +35,10 @@ pub struct Inputs {
     pub bar: ProgressBar,
 }
 
-/// What reading gives, file by file.
+/// What `Inputs::read` passes to its callback: each item of a file, and then the file's end.
 pub enum Reading<'a> {
     Item(Item, Provenance<'a>),
-    /// With the reason, if the file could not be read to its end.
+    /// The end of the named file, with the error if it could not be read that far.
     End(&'a str, Option<anyhow::Error>),
 }
 
@@ -85,13 +88,13 @@ impl Files {
 }
 
 impl Inputs {
-    /// Each input is a name and its bytes.
+    /// Makes inputs that are already in memory, each from a name and its bytes.
     pub fn in_memory(inputs: Vec<(String, Vec<u8>)>, source: Option<String>) -> Self {
         let (paths, contents) = inputs.into_iter().map(|(name, bytes)| (PathBuf::from(name), bytes)).unzip();
         Self { paths, contents, source, bar: progress("Reading", None) }
     }
 
-    /// "a.xml and 2 more files".
+    /// Names the inputs for `fonds status`: "a.xml and 2 more files".
     pub fn description(&self) -> String {
         let first = self.paths.first().map(|path| name_of(path)).unwrap_or_default();
         match self.paths.len() {
@@ -100,7 +103,8 @@ impl Inputs {
         }
     }
 
-    /// Reads every file. It blocks, and stops only at an error from `take`.
+    /// Reads every file, passing each item to `take` with `time` as its arrival. It blocks, and stops early only at an
+    /// error from `take`.
     pub fn read(
         &self,
         settings: &fonds_formats::Settings,
@@ -140,20 +144,6 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
 /// The lines of one of Fonds's own outputs, gzipped or not.
 pub fn lines(path: &Path) -> Result<Lines> {
     lines_of(open(path)?).with_context(|| format!("cannot read {}", path.display()))
-}
-
-pub type Lines = std::io::Lines<Box<dyn BufRead + Send>>;
-
-pub fn lines_of(input: impl Read + Send + 'static) -> Result<Lines> {
-    let mut input = BufReader::new(input);
-    let gzipped = input.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read + Send> =
-        if gzipped { Box::new(flate2::bufread::MultiGzDecoder::new(input)) } else { Box::new(input) };
-    let text: Box<dyn BufRead + Send> = Box::new(BufReader::with_capacity(
-        1 << 16,
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes),
-    ));
-    Ok(text.lines())
 }
 
 /// Waits for a future from inside blocking code.

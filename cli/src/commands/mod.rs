@@ -1,29 +1,28 @@
-//! The subcommands, one file each.
+//! The subcommands, one file each. They take arguments, call an operation, and print its result.
 
-pub mod backup;
+mod backup;
 mod block;
 mod blocks;
-pub mod check;
+mod changes;
+mod check;
 mod convert;
 mod diff;
-mod dry_run;
-pub mod explain;
+mod explain;
 mod export;
+#[cfg(feature = "remote")]
 mod harvest;
-mod hidden;
-pub mod in_effect;
 mod input;
 mod load;
 mod redrive;
-pub mod reindex;
+mod reindex;
 mod rejects_file;
 mod replay;
 mod report;
 mod search;
 mod serve;
 mod shadow;
-pub mod show;
-pub mod status;
+mod show;
+mod status;
 mod trail;
 mod tree;
 mod verify;
@@ -32,8 +31,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use fonds_catalogue::{Catalogue, ErrorKind};
 
-use crate::catalogue::{Access, Catalogue, Location};
+use crate::local::{Access, Location, dry_run_copy};
+use crate::say;
+use crate::terminal::print_json;
 
 /// The exit status of a command that finished, though it rejected something.
 const REJECTED: u8 = 3;
@@ -52,6 +54,7 @@ pub struct Arguments {
     common: Common,
 }
 
+/// The arguments that every subcommand takes.
 #[derive(clap::Args)]
 pub struct Common {
     /// Print JSON, for programs
@@ -63,7 +66,21 @@ pub struct Common {
 
 impl Common {
     pub async fn open(&self, access: Access) -> Result<Catalogue> {
-        Catalogue::open(&self.location, access).await
+        self.location.open(access).await
+    }
+
+    /// Prints a result as JSON, or else this line about it.
+    fn print(&self, result: &impl serde::Serialize, line: &str) -> Result<()> {
+        if self.json {
+            return print_json(result);
+        }
+        say!("{line}");
+        Ok(())
+    }
+
+    /// Opens the catalogue or, for a dry run, a throwaway copy of it.
+    async fn open_or_copy(&self, access: Access, dry_run: bool) -> Result<Catalogue> {
+        if dry_run { dry_run_copy(&self.location).await } else { self.open(access).await }
     }
 }
 
@@ -72,6 +89,7 @@ enum Command {
     /// Load files, folders or standard input, and wait until they are searchable
     Load(load::Load),
     /// Load what has changed in an OAI-PMH repository
+    #[cfg(feature = "remote")]
     Harvest(harvest::Harvest),
     /// Print the records that files would give, without loading them
     Convert(convert::Convert),
@@ -114,7 +132,7 @@ enum Command {
     Reindex(reindex::Reindex),
     /// Compare two indices or exports, field by field
     Diff(diff::Diff),
-    /// Bring this catalogue level with another, under its own configuration
+    /// Bring this catalogue up to date with another, under its own configuration
     Shadow(shadow::Shadow),
     /// Send accepted input again, from the journal
     Replay(replay::Replay),
@@ -134,6 +152,7 @@ impl Arguments {
         let done = |()| ExitCode::SUCCESS;
         match self.command {
             Command::Load(command) => command.run(common).await,
+            #[cfg(feature = "remote")]
             Command::Harvest(command) => command.run(common).await,
             Command::Convert(command) => command.run(common).await,
             Command::Search(command) => command.run(common).await.map(done),
@@ -166,16 +185,22 @@ impl Arguments {
 
 async fn tidy(common: &Common) -> Result<()> {
     let catalogue = common.open(Access::Change).await?;
-    catalogue.tidy(true).await?;
+    catalogue.pipeline.tidy(&catalogue, true).await?;
     catalogue.close().await?;
-    match (common.json, catalogue.stack()) {
-        (true, stack) => crate::terminal::print_json(&serde_json::json!({"tidied": stack.is_none()}))?,
-        (false, Some(_)) => crate::say!("The housekeeper has been woken, and will do what is due."),
-        (false, None) => crate::say!("The state is compacted, and what had expired is gone."),
-    }
-    Ok(())
+    let is_remote = catalogue.pipeline.is_remote();
+    let woken = "The housekeeper has been woken, and will do what is due.";
+    let line = if is_remote { woken } else { "The state is compacted, and what had expired is gone." };
+    common.print(&serde_json::json!({"tidied": !is_remote}), line)
 }
 
 fn exit_status(rejected: u64) -> ExitCode {
     if rejected > 0 { REJECTED.into() } else { ExitCode::SUCCESS }
+}
+
+/// Closes the catalogue if an operation was refused or found nothing, since it has then left no work unfinished.
+async fn closing_if_refused<T>(catalogue: &Catalogue, outcome: fonds_catalogue::Result<T>) -> Result<T> {
+    if outcome.as_ref().is_err_and(|error| matches!(error.kind, ErrorKind::NotFound | ErrorKind::Refused)) {
+        catalogue.close().await?;
+    }
+    Ok(outcome?)
 }

@@ -5,46 +5,37 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use fonds_shared::rejects::Reject;
+use fonds_catalogue::words::counted;
+use fonds_common::rejects::Reject;
 use indicatif::ProgressBar;
 
-use crate::catalogue::Location;
-use crate::terminal::{counted, remark};
+use crate::local::Location;
+use crate::terminal::remark;
 
 const MOST_SHOWN: u64 = 20;
 
+/// Counts a command's rejects and warnings and prints the first of them. It writes the rejected lines to a file, and
+/// all the causes to a log beside it.
 pub struct RejectsFile {
-    /// None only names them.
+    /// Where the rejected lines go. With `None`, every reject is printed and nothing is written.
     path: Option<PathBuf>,
     lines: Option<File>,
     causes: Option<File>,
     bar: ProgressBar,
-    /// It holds CSV rows under their header, not JSON Lines.
+    /// The file holds CSV rows under their header, not JSON Lines.
     has_header: bool,
     pub rejected: u64,
     pub warnings: u64,
 }
 
-pub fn describe(reject: &Reject) -> String {
-    let line = reject.position.map(|(_, line)| format!("line {line}"));
-    let id = reject.id.as_ref().map(|id| format!("record {id}"));
-    let field = reject.field.as_ref().map(|field| format!("field {field}"));
-    let place: Vec<String> = [reject.file.clone(), line, id, field].into_iter().flatten().collect();
-    let severity = if reject.warning { "warning" } else { "rejected" };
-    if place.is_empty() {
-        format!("{severity}: {}", reject.cause)
-    } else {
-        format!("{severity}: {}: {}", place.join(", "), reject.cause)
-    }
-}
-
-/// Where rejects go unless the user says.
+/// Where rejects go unless the user names a file.
 pub fn default_path(location: &Location, name: &str) -> PathBuf {
     let folder =
         if location.stack.is_some() { Path::new("fonds-rejects").to_owned() } else { location.data.join("rejects") };
     folder.join(name)
 }
 
+/// Fails if the file for rejects is one of the inputs.
 pub fn refuse_to_overwrite(rejects: &Path, inputs: &[PathBuf]) -> Result<()> {
     let rejects_path = rejects.canonicalize().ok();
     let is_input = rejects_path.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == rejects_path);
@@ -75,6 +66,7 @@ impl RejectsFile {
         path.with_added_extension("log")
     }
 
+    /// Starts the file with a CSV header, unless it already has one.
     pub fn write_header(&mut self, header: &str) -> Result<()> {
         if std::mem::replace(&mut self.has_header, true) { Ok(()) } else { self.write(header) }
     }
@@ -86,8 +78,8 @@ impl RejectsFile {
     pub fn add(&mut self, reject: &Reject) -> Result<()> {
         let count = if reject.warning { &mut self.warnings } else { &mut self.rejected };
         *count += 1;
-        let mut description = describe(reject);
-        // A row of a table means nothing among JSON Lines, away from its header.
+        let mut description = reject.to_string();
+        // A table's row would mean nothing among JSON Lines, away from its header, so it is quoted and not written.
         let is_excerpt = reject.excerpt;
         if is_excerpt {
             description += &format!(". Mend it in that file, and load the file again: {:.200}", reject.text);
@@ -106,17 +98,15 @@ impl RejectsFile {
         self.lines.as_ref().and(self.path.as_deref())
     }
 
+    /// Tells the user where the rejects and their causes were written, and what to do next.
     pub fn conclude(&self) {
         if let Some(path) = self.path.as_ref().filter(|_| self.rejected.max(self.warnings) > MOST_SHOWN) {
             let (rejected, warnings) = (counted(self.rejected, "reject"), counted(self.warnings, "warning"));
             remark(&format!("All {rejected} and {warnings} are named in {}.", Self::causes_path(path).display()));
         }
         if let Some(path) = self.written() {
-            remark(&format!(
-                "What was rejected is in {}. Mend it there, then {}.",
-                path.display(),
-                if self.has_header { "import that file" } else { "load that file, without --replace" }
-            ));
+            let next = if self.has_header { "import that file" } else { "load that file, without --replace" };
+            remark(&format!("What was rejected is in {}. Mend it there, then {next}.", path.display()));
         }
     }
 }

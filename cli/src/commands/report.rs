@@ -1,18 +1,18 @@
-//! `fonds report`.
+//! `fonds report`: prints how far records got, and how long each stage took, from the trails.
 
 use anyhow::Result;
-use fonds_rules::time::Micros;
-use fonds_shared::trail::Step;
-use fonds_shared::trail::report::{self, Cohort, Grouping, Latency, Selection};
+use fonds_model::Micros;
+use fonds_trail::report::{self, Cohort, Grouping, Selection};
 use indicatif::HumanCount;
 
 use super::Common;
 use super::replay::parse_time;
-use super::trail::{duration, meaning};
-use crate::catalogue::Access;
+use crate::local::Access;
 use crate::say;
 use crate::terminal::print_json;
+use crate::wording::{PERCENTILES, duration, percentiles, share, why_stopped};
 
+/// The arguments of `fonds report`.
 #[derive(clap::Args)]
 pub struct Report {
     /// Only this source's records
@@ -41,28 +41,6 @@ enum By {
     Load,
     Day,
     Hour,
-}
-
-/// Why an arrival got no further than a step.
-pub fn why_stopped(step: Step) -> &'static str {
-    match step {
-        Step::Read => "not at the matcher yet",
-        Step::Merged => "changed no document, or its document is still to come",
-        Step::Embedded => "not at the ingestor yet",
-        _ => meaning(step),
-    }
-}
-
-/// "99.7%" of the cohort's arrivals, rounded down so that 100% means all.
-pub fn share(count: u64, cohort: &Cohort) -> String {
-    let thousandths = count * 1000 / cohort.funnel[0].count.max(1);
-    format!("{}.{}%", thousandths / 10, thousandths % 10)
-}
-
-pub const PERCENTILES: [&str; 4] = ["p50", "p90", "p99", "max"];
-
-pub fn percentiles(latency: &Latency) -> [u64; 4] {
-    [latency.p50_micros, latency.p90_micros, latency.p99_micros, latency.max_micros]
 }
 
 fn print(name: &str, cohort: &Cohort) -> Result<()> {

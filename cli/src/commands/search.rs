@@ -1,14 +1,17 @@
-//! `fonds search`.
+//! `fonds search`: prints the visible works that match, best first.
 
 use anyhow::Result;
-use fonds_rules::document::Document;
-use fonds_shared::index::Query;
+use fonds_catalogue::search::search;
+use fonds_catalogue::words::counted;
+use fonds_index::Query;
 
 use super::Common;
-use crate::catalogue::Access;
+use crate::local::Access;
 use crate::say;
-use crate::terminal::{counted, label, print_json_text, remark};
+use crate::terminal::{label, print_json_text, remark};
+use crate::wording::breadcrumb;
 
+/// The arguments of `fonds search`.
 #[derive(clap::Args)]
 pub struct Search {
     /// Every word must be in the work's titles or data; case and accents are ignored. An id or a path also finds it
@@ -35,24 +38,21 @@ impl Search {
     pub async fn run(self, common: &Common) -> Result<()> {
         let Self { words, source, kind, ancestor, parent, limit } = self;
         let query = Query { words: words.join(" "), source, kind, ancestor, parent, offset: 0, limit: limit.into() };
-        let found = common.open(Access::Read).await?.index.search(&query).await?;
+        let found = search(&common.open(Access::Read).await?, &query).await?;
         for hit in &found.hits {
             if common.json {
                 print_json_text(&hit.json)?;
                 continue;
             }
-            let work: Document = serde_json::from_str(&hit.json)?;
+            let work = hit.document()?;
             say!("{}", label(&work.id, work.title.as_deref(), work.kind.as_deref()));
             if let Some(relations) = work.relations.filter(|relations| !relations.ancestors.is_empty()) {
-                say!("    in {}", super::show::breadcrumb(&relations));
+                say!("    in {}", breadcrumb(&relations));
             }
         }
         if found.total > found.hits.len() as u64 {
-            remark(&format!(
-                "These are the first {} of {}; --limit shows more.",
-                found.hits.len(),
-                counted(found.total, "work")
-            ));
+            let (shown, total) = (found.hits.len(), counted(found.total, "work"));
+            remark(&format!("These are the first {shown} of {total}; --limit shows more."));
         } else if !common.json {
             say!("{} found.", counted(found.total, "work"));
         }

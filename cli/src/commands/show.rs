@@ -1,62 +1,29 @@
-//! `fonds show`.
+//! `fonds show`: prints one work, following redirects.
 
-use anyhow::{Context, Result, bail};
-use fonds_rules::document::{Document, DocumentStatus, Relations, Relative};
-use fonds_rules::json;
-use fonds_shared::index::Index;
+use anyhow::Result;
+use fonds_catalogue::search;
+use fonds_catalogue::words::counted;
+use fonds_model::{DocumentStatus, Relative, json};
 
 use super::Common;
-use crate::catalogue::Access;
+use crate::local::Access;
 use crate::say;
-use crate::terminal::{counted, label, print_json_text};
+use crate::terminal::{label, print_json_text};
+use crate::wording::{breadcrumb, value_lines};
 
+/// The arguments of `fonds show`.
 #[derive(clap::Args)]
 pub struct Show {
     id: String,
-}
-
-/// The document that an id leads to, parsed and as text; None if the id has none.
-pub async fn follow(index: &dyn Index, id: &str) -> Result<Option<(Document, String)>> {
-    let mut id = id.to_owned();
-    // While changes are on their way, one redirect may lead to another.
-    for _ in 0..10 {
-        let Some(hit) = index.get(None, &[id.clone()]).await?.pop() else { return Ok(None) };
-        let document: Document = serde_json::from_str(&hit.json)
-            .with_context(|| format!("the document of {id} is not one of Fonds's; run `fonds verify --repair`"))?;
-        match document.redirect {
-            Some(target) => id = target,
-            None => return Ok(Some((document, hit.json))),
-        }
-    }
-    bail!("the redirects from {id} go round in a circle; if no load is running, run `fonds verify --repair`")
-}
-
-pub async fn find(index: &dyn Index, id: &str) -> Result<(Document, String)> {
-    follow(index, id).await?.with_context(|| format!("no record has the id {id:?}; `fonds search WORDS` finds ids"))
-}
-
-pub fn breadcrumb(relations: &Relations) -> String {
-    relations
-        .ancestors
-        .iter()
-        .map(|ancestor| ancestor.title.as_deref().unwrap_or(&ancestor.id))
-        .collect::<Vec<_>>()
-        .join(" > ")
 }
 
 pub fn label_of(relative: &Relative) -> String {
     label(&relative.id, relative.title.as_deref(), relative.kind.as_deref())
 }
 
-/// A value of `data` as lines of text: one for each item of a list.
-pub fn value_lines(value: &str) -> Vec<String> {
-    let text = |value: &str| serde_json::from_str(value).unwrap_or_else(|_| value.to_owned());
-    json::list(value).map_or_else(|_| vec![text(value)], |items| items.iter().map(|item| text(item.get())).collect())
-}
-
 impl Show {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let (work, text) = find(common.open(Access::Read).await?.index.as_ref(), &self.id).await?;
+        let (work, text) = search::get(&common.open(Access::Read).await?, &self.id).await?;
         if common.json {
             return print_json_text(&text);
         }
@@ -64,7 +31,7 @@ impl Show {
             say!("{} is merged into {}.", self.id, work.id);
         }
         if work.status != DocumentStatus::Visible {
-            say!("{} is not shown: its status is {}.", work.id, work.status.name());
+            say!("{} is not shown: its status is {}.", work.id, work.status);
             return Ok(());
         }
         say!("{}", label(&work.id, work.title.as_deref(), work.kind.as_deref()));
@@ -85,12 +52,8 @@ impl Show {
                 format!("{}, {} of them directly", counted(relations.descendant_count, "work"), relations.child_count);
             add("holds", (relations.child_count > 0).then_some(contents).into_iter().collect());
         }
-        let width = fields
-            .iter()
-            .filter(|(_, lines)| !lines.is_empty())
-            .map(|(name, _)| name.chars().count().min(24))
-            .max()
-            .unwrap_or(0);
+        fields.retain(|(_, lines)| !lines.is_empty());
+        let width = fields.iter().map(|(name, _)| name.chars().count().min(24)).max().unwrap_or(0);
         for (name, lines) in &fields {
             for (number, line) in lines.iter().enumerate() {
                 say!("  {:width$}  {line}", if number == 0 { name } else { "" });

@@ -1,96 +1,15 @@
-//! `fonds status`.
-
-use std::collections::BTreeMap;
+//! `fonds status`, which counts records and says what is waiting, and `fonds abandon`, which gives up an interrupted
+//! load.
 
 use anyhow::Result;
-use fonds_rules::record::Status as RecordStatus;
-use fonds_shared::index::MissingIndex;
-use fonds_shared::rejects::{self, Reject};
-use fonds_shared::state::{Census, Load, Row, Rows};
-use serde::Serialize;
+use fonds_catalogue::status::status;
+use fonds_catalogue::words::counted;
+use fonds_model::Status as RecordStatus;
 
-use super::Common;
-use super::rejects_file::describe;
-use crate::catalogue::{Access, Catalogue, Stack};
+use super::{Common, closing_if_refused};
+use crate::local::Access;
 use crate::say;
-use crate::terminal::{counted, print_json};
-
-#[derive(Default, Serialize)]
-pub struct Status {
-    pub finished: bool,
-    /// The state is in an earlier format, or on its way from one.
-    pub upgrading: bool,
-    pub records: u64,
-    /// None if the index is missing.
-    pub documents: Option<u64>,
-    /// By source, then by what the records count as.
-    pub sources: BTreeMap<String, BTreeMap<&'static str, u64>>,
-    /// Loads whose changes are held, with how many of their parts are in.
-    pub open_loads: BTreeMap<String, usize>,
-    /// Loads that are running or were interrupted, with what each was loading and keeps hidden.
-    pub unfinished_loads: BTreeMap<String, String>,
-    /// Messages, by queue.
-    pub waiting: BTreeMap<String, u64>,
-    pub dead_letters: BTreeMap<String, u64>,
-    /// Within the journal's time.
-    pub rejected: u64,
-    pub latest_rejects: Vec<String>,
-    pub generations: Vec<String>,
-    pub published: Option<String>,
-}
-
-pub async fn census(rows: &Rows) -> Result<BTreeMap<String, Census>> {
-    let mut sources = BTreeMap::new();
-    let mut scan = rows.scan(&[Census::TABLE], &[]).await?;
-    while let Some((source, census)) = scan.next_row().await? {
-        sources.insert(source, census);
-    }
-    Ok(sources)
-}
-
-pub async fn record_count(rows: &Rows) -> Result<u64> {
-    Ok(census(rows).await?.values().flat_map(|census| census.0).sum())
-}
-
-pub async fn status(catalogue: &Catalogue) -> Result<Status> {
-    let mut status = Status { unfinished_loads: catalogue.unfinished_loads().await?, ..Status::default() };
-    status.upgrading = catalogue.is_upgrading().await?;
-    if let Some(stack) = catalogue.stack() {
-        (status.waiting, status.dead_letters) =
-            futures::try_join!(Stack::lengths(&stack.queues), Stack::lengths(&stack.dead_letters))?;
-    }
-    if let Some(snapshot) = catalogue.state.snapshot().await? {
-        for (source, census) in census(&snapshot.rows).await? {
-            status.records += census.0.iter().sum::<u64>();
-            status
-                .sources
-                .insert(source, RecordStatus::ALL.map(RecordStatus::name).into_iter().zip(census.0).collect());
-        }
-        for name in &snapshot.meta.open_loads {
-            status.open_loads.insert(name.clone(), snapshot.rows.row::<Load>(name).await?.parts.len());
-        }
-        status.generations = snapshot.meta.generations.iter().map(ToString::to_string).collect();
-    }
-    status.documents = match catalogue.index.count(None).await {
-        Err(error) if error.is::<MissingIndex>() => None,
-        count => Some(count?),
-    };
-    status.published = catalogue.index.published().await?.map(|generation| generation.0);
-    let note = |reject: Reject| {
-        if !reject.warning {
-            status.rejected += 1;
-            status.latest_rejects.push(describe(&reject));
-            status.latest_rejects.drain(..status.latest_rejects.len().saturating_sub(5));
-        }
-        Ok(())
-    };
-    rejects::each(&catalogue.services.store, None, note).await?;
-    let queued =
-        status.waiting.iter().chain(&status.dead_letters).any(|(queue, &count)| count > 0 && queue != "housekeeper");
-    let is_loading = catalogue.is_behind || !status.open_loads.is_empty() || !status.unfinished_loads.is_empty();
-    status.finished = !queued && !status.upgrading && !is_loading && status.documents.unwrap_or(0) == status.records;
-    Ok(status)
-}
+use crate::terminal::print_json;
 
 pub fn describe_unfinished(load: &str, description: &str) -> String {
     format!(
@@ -100,14 +19,10 @@ pub fn describe_unfinished(load: &str, description: &str) -> String {
 
 pub async fn abandon(common: &Common, load: &str) -> Result<()> {
     let catalogue = common.open(Access::Change).await?;
-    let abandoned = catalogue.abandon(load).await;
+    closing_if_refused(&catalogue, catalogue.abandon(load).await).await?;
     catalogue.close().await?;
-    abandoned?;
-    if common.json {
-        return print_json(&serde_json::json!({"abandoned": load}));
-    }
-    say!("Load {load} is abandoned. Any record that it keeps hidden stays so until it is sent again.");
-    Ok(())
+    let line = format!("Load {load} is abandoned. Any record that it keeps hidden stays so until it is sent again.");
+    common.print(&serde_json::json!({"abandoned": load}), &line)
 }
 
 pub async fn run(common: &Common) -> Result<()> {
@@ -134,11 +49,8 @@ pub async fn run(common: &Common) -> Result<()> {
         None => say!("{} in the state. There is no index.", counted(status.records, "record")),
     }
     if status.generations.len() > 1 {
-        say!(
-            "Writing to the generations {}; readers see {}.",
-            status.generations.join(" and "),
-            status.published.as_deref().unwrap_or("none")
-        );
+        let published = status.published.as_deref().unwrap_or("none");
+        say!("Writing to the generations {}; readers see {published}.", status.generations.join(" and "));
     }
     for (load, parts) in &status.open_loads {
         say!("Load {load} is in progress, with {} in.", counted(*parts as u64, "part"));
@@ -147,7 +59,7 @@ pub async fn run(common: &Common) -> Result<()> {
         say!("{}", describe_unfinished(load, description));
     }
     if status.upgrading {
-        say!("Today's rules for hiding are not yet applied to what an earlier release stored; `fonds tidy` does that.");
+        say!("This release's rules for hiding are not yet applied to what an earlier one stored; run `fonds tidy`.");
     }
     if catalogue.is_behind {
         say!("Another command is writing to this folder, or has left work unfinished.");
@@ -158,18 +70,12 @@ pub async fn run(common: &Common) -> Result<()> {
         }
     }
     if status.rejected > 0 {
-        say!("{} within the journal's time, the last of them:", counted(status.rejected, "reject"));
+        say!("{} lately. The latest:", counted(status.rejected, "reject"));
         for reject in &status.latest_rejects {
             say!("  {reject}");
         }
     }
-    say!(
-        "{}",
-        if status.finished {
-            "Finished: nothing is waiting."
-        } else {
-            "Not finished. If nothing is waiting, `fonds verify` says what differs."
-        }
-    );
+    let unfinished = "Not finished. If nothing is waiting, `fonds verify` says what differs.";
+    say!("{}", if status.finished { "Finished: nothing is waiting." } else { unfinished });
     Ok(())
 }

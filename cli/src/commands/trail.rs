@@ -1,61 +1,24 @@
-//! `fonds trail`.
-
-use std::sync::Arc;
+//! `fonds trail`: prints what each stage did with one record, and when.
 
 use anyhow::{Result, ensure};
-use fonds_rules::time::{self, Micros};
-use fonds_shared::trail::{self, Occasion, Step};
+use fonds_model::time;
 
 use super::Common;
-use crate::catalogue::Access;
+use crate::local::Access;
 use crate::say;
 use crate::terminal::print_json;
+use crate::wording::{moment, timed};
 
+/// The arguments of `fonds trail`.
 #[derive(clap::Args)]
 pub struct Trail {
     /// A record's id
     id: String,
 }
 
-/// "840 µs", "12.3 ms", "4.50 s", "2.1 min".
-pub fn duration(micros: u64) -> String {
-    let units = [(86_400e6, "days"), (3600e6, "h"), (60e6, "min"), (1e6, "s"), (1e3, "ms")];
-    let Some((size, unit)) = units.into_iter().find(|(size, _)| micros as f64 >= *size) else {
-        return format!("{micros} µs");
-    };
-    let amount = micros as f64 / size;
-    format!("{amount:.*} {unit}", usize::from(amount < 100.0) + usize::from(amount < 10.0))
-}
-
-/// "2024-02-01 09:30:00.250", in UTC.
-pub fn moment(time: Micros) -> String {
-    let seconds = time::format(time - time.rem_euclid(time::SECOND)).replace('T', " ");
-    format!("{}.{:03}", seconds.trim_end_matches('Z'), time.rem_euclid(time::SECOND) / 1000)
-}
-
-/// Each event, with the time since the step before it if it went on from there.
-pub fn timed(history: &[Arc<Occasion>]) -> impl Iterator<Item = (&Occasion, Option<String>)> {
-    history.iter().enumerate().map(|(number, event)| {
-        let before = history[..number].last().filter(|before| before.step < event.step);
-        (&**event, before.map(|before| format!("+{}", duration(event.time.abs_diff(before.time)))))
-    })
-}
-
-pub fn meaning(step: Step) -> &'static str {
-    match step {
-        Step::Read => "taken in by the loader",
-        Step::Rejected => "refused; the rejects say why",
-        Step::Stale => "older than the stored version",
-        Step::Unchanged => "the same as the stored version",
-        Step::Merged => "stored, matched and merged",
-        Step::Embedded => "its document was built",
-        Step::Indexed => "its document was written",
-    }
-}
-
 impl Trail {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let history = trail::history(&common.open(Access::Read).await?.services.store, &self.id).await?;
+        let history = fonds_trail::history(&common.open(Access::Read).await?.services.store, &self.id).await?;
         ensure!(
             !history.is_empty(),
             "no trail has the id {:?}: it was never read, or its events have expired; `fonds search WORDS` finds ids",

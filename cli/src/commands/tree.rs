@@ -1,15 +1,18 @@
-//! `fonds tree`.
+//! `fonds tree`: draws a work's ancestors and the works beneath it.
 
 use anyhow::{Result, ensure};
-use fonds_rules::document::{Document, DocumentStatus, Relative};
+use fonds_catalogue::search;
+use fonds_catalogue::words::counted;
+use fonds_model::{DocumentStatus, Relative};
 use serde::Serialize;
 
 use super::Common;
-use super::show::{find, label_of};
-use crate::catalogue::Access;
+use super::show::label_of;
+use crate::local::Access;
 use crate::say;
-use crate::terminal::{counted, print_json};
+use crate::terminal::print_json;
 
+/// The arguments of `fonds tree`.
 #[derive(clap::Args)]
 pub struct Tree {
     id: String,
@@ -24,13 +27,13 @@ struct Line {
     #[serde(flatten)]
     work: Relative,
     depth: usize,
-    /// What stands before its own branch, and whether it is the last of its siblings.
+    /// The text drawn before the work's own branch, and whether the work is the last of its siblings.
     #[serde(skip)]
     margin: (String, bool),
 }
 
 impl Line {
-    /// Returns the margin of its children.
+    /// Prints the line, and returns the margin for the work's children.
     fn draw(&self, json: bool, note: &str) -> Result<String> {
         let (margin, last) = &self.margin;
         let (branch, onward) = match (self.depth, last) {
@@ -49,14 +52,9 @@ impl Line {
 
 impl Tree {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let index = common.open(Access::Read).await?.index;
-        let (work, _) = find(index.as_ref(), &self.id).await?;
-        ensure!(
-            work.status == DocumentStatus::Visible,
-            "{} is not shown: its status is {}",
-            work.id,
-            work.status.name()
-        );
+        let catalogue = common.open(Access::Read).await?;
+        let (work, _) = search::get(&catalogue, &self.id).await?;
+        ensure!(work.status == DocumentStatus::Visible, "{} is not shown: its status is {}", work.id, work.status);
         let relations = work.relations.unwrap_or_default();
         let (mut margin, top) = (String::new(), relations.ancestors.len());
         for (depth, ancestor) in relations.ancestors.into_iter().enumerate() {
@@ -69,8 +67,8 @@ impl Tree {
             let child_count = line.work.child_count.unwrap_or(0);
             let mut children = Vec::new();
             if child_count > 0 && line.depth - top < self.depth {
-                for hit in index.get(None, std::slice::from_ref(&line.work.id)).await? {
-                    children = serde_json::from_str::<Document>(&hit.json)?.relations.unwrap_or_default().children;
+                for hit in catalogue.index.get(None, std::slice::from_ref(&line.work.id)).await? {
+                    children = hit.document()?.relations.unwrap_or_default().children;
                 }
             }
             let undrawn = child_count.saturating_sub(children.len() as u64);

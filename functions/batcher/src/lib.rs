@@ -1,35 +1,44 @@
-//! The batcher: turns released changes into sorted, bounded jobs in which each id stands once.
+//! The batcher: turns the changes that the matcher releases into sorted jobs of bounded size, with no repeated id.
 //!
-//! It also works out "everything beneath X", so that a work named both ways is built once.
+//! It also expands "everything beneath this work" into ids, so that a work that is named both directly and as a
+//! descendant is built once.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use fonds_shared::index::Generation;
-use fonds_shared::messaging::{Changed, Job, Lane, QueueId, Reach, Release, Waybill, wire};
-use fonds_shared::receipts::Splitter;
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::{Child, Entry, Lists, Owner, Row, Rows, Snapshot, Snapshots, State, key_of};
-use fonds_shared::{Map, Services};
+use fonds_common::messaging::{Changed, Job, Lane, MessageHeader, QueueId, Reach, Release, wire};
+use fonds_common::receipts::ReceiptSplitter;
+use fonds_common::{Handler, Incoming, Invocation, Services, Stage};
+use fonds_model::{Entry, Generation, Map};
+use fonds_state::{Child, EdgeListId, EdgeLists, Rows, Snapshot, Snapshots, State};
 
-/// How much of its function's memory it may use to cache the state.
+/// The percentage of its function's memory that the batcher may use to cache the state.
 pub const CACHE_PERCENT: usize = 25;
+/// The most ids in one job.
 const JOB_IDS: usize = 20_000;
-/// Bounds memory. What is left goes back on the batcher's own queue.
+/// Expansion stops after finding this many descendants, to bound memory. The rest goes back on the batcher's queue.
 const MOST_FOUND: usize = 2_000_000;
 const PARENTS_AT_ONCE: usize = 5000;
 
+/// The stage that turns the matcher's releases into jobs for the relation embedder.
 pub struct Batcher {
     services: Services,
     cache_bytes: usize,
-    snapshots: Snapshots<(Rows, Lists)>,
+    snapshots: Snapshots<(Rows, EdgeLists)>,
 }
 
 impl Batcher {
     pub fn new(services: Services, cache_bytes: usize) -> Self {
-        Self::over(State::for_reading(&services), services, cache_bytes)
+        Self::with_state(
+            State::new(services.store.clone(), services.clock.clone(), Duration::MAX),
+            services,
+            cache_bytes,
+        )
     }
 
-    pub fn over(state: State, services: Services, cache_bytes: usize) -> Self {
+    /// Makes a batcher that reads a `State` which the caller already has.
+    pub fn with_state(state: State, services: Services, cache_bytes: usize) -> Self {
         Self { snapshots: Snapshots::new(state), services, cache_bytes }
     }
 
@@ -37,60 +46,55 @@ impl Batcher {
         &self,
         ids: &[String],
         only: Option<&Generation>,
-        (least, urgent): (u64, bool),
-        pieces: &mut Splitter,
+        (min_commit, urgent): (u64, bool),
+        pieces: &mut ReceiptSplitter,
     ) -> Result<()> {
         let job = |ids: &[String]| Job {
-            waybill: Waybill { least, tickets: pieces.piece(false) },
+            header: MessageHeader { min_commit, receipt_ids: pieces.piece(false) },
             ids: ids.to_vec(),
             only: only.cloned(),
             urgent,
         };
         let jobs = ids.chunks(JOB_IDS).map(job).map(|job| wire::encode(&job)).collect();
-        self.services.post.deliver(QueueId(Stage::RelationEmbedder, Lane::urgent_if(urgent)), jobs).await
+        self.services.messenger.deliver(QueueId(Stage::RelationEmbedder, Lane::urgent_if(urgent)), jobs).await
     }
 
-    /// Sends jobs for every record from `from` on. Returns where to go on from if time ran out.
+    /// Sends jobs that fill a generation with every record from `from` on. If time runs out, returns the id to continue
+    /// from.
     async fn fill(
         &self,
         rows: &Rows,
         (generation, from): &(Generation, String),
-        least: u64,
-        pieces: &mut Splitter,
+        min_commit: u64,
+        pieces: &mut ReceiptSplitter,
         invocation: &Invocation,
     ) -> Result<Option<String>> {
-        let mut scan = rows.scan(&[Entry::TABLE], &key_of(Entry::TABLE, from)).await?;
-        let mut ids = Vec::new();
-        while let Some((key, value)) = scan.next().await? {
-            if !Entry::is_record(&value) {
-                continue;
+        let mut scan = rows.starting_with::<Entry>("", from).await?;
+        let mut ids = scan.next_ids(JOB_IDS).await?;
+        while !ids.is_empty() {
+            self.send_jobs(&ids, Some(generation), (min_commit, false), pieces).await?;
+            ids = scan.next_ids(JOB_IDS).await?;
+            if invocation.is_late() {
+                break;
             }
-            let id = String::from_utf8(key[1..].to_vec())?;
-            if ids.len() == JOB_IDS {
-                self.send_jobs(&std::mem::take(&mut ids), Some(generation), (least, false), pieces).await?;
-                if invocation.is_late() {
-                    return Ok(Some(id));
-                }
-            }
-            ids.push(id);
         }
-        self.send_jobs(&ids, Some(generation), (least, false), pieces).await?;
-        Ok(None)
+        Ok(ids.into_iter().next())
     }
 }
 
-/// Moves what lies beneath the works in `changed.beneath` into its ids, leaving those it had no time for.
-/// A work's children are taken all at once, so that reordering them cannot hide one from a later pass.
-async fn expand(changed: &mut Changed, rows: &Rows, lists: &mut Lists, invocation: &Invocation) -> Result<()> {
+/// Adds the descendants of the works in `changed.beneath` to `changed.ids`. Works that there is no time or room for
+/// stay in `beneath`. A work's children are taken all at once, so that reordering them cannot hide one from a later
+/// pass.
+async fn expand(changed: &mut Changed, rows: &Rows, lists: &mut EdgeLists, invocation: &Invocation) -> Result<()> {
     let enough = changed.ids.len() + MOST_FOUND;
     let mut expanded: Map<String, Reach> = Map::default();
     while !changed.beneath.is_empty() {
         let mut parents = changed.beneath.split_off(changed.beneath.len().saturating_sub(PARENTS_AT_ONCE));
         parents.retain(|(id, reach)| expanded.get(id).is_none_or(|earlier| earlier < reach));
-        lists.load(rows, parents.iter().map(|(id, _)| Owner::Children(id)).collect()).await?;
+        lists.load(rows, parents.iter().map(|(id, _)| EdgeListId::Children(id)).collect()).await?;
         for (parent, reach) in parents {
             let onward = if reach == Reach::ALL { reach } else { Reach(reach.0 - 1) };
-            for edge in lists.get(Owner::Children(&parent)).values() {
+            for edge in lists.get(EdgeListId::Children(&parent)).values() {
                 let child = Child::decode(edge)?;
                 changed.ids.push(child.id.to_owned());
                 if child.child_count > 0 && onward > Reach(0) {
@@ -117,29 +121,30 @@ impl Handler for Batcher {
         wire::decode(&incoming.body)
     }
 
-    /// So that a small edit is not sorted in among a load's millions.
+    /// A large release is handled by itself, so that a small edit is not sorted in among a load's millions of ids.
     fn runs_alone(&self, release: &Release) -> bool {
         release.changed.ids.len() > JOB_IDS || !release.changed.everything.is_empty()
     }
 
     async fn handle(&self, releases: &[Release], invocation: &Invocation) -> Result<()> {
-        let least = releases.iter().map(|release| release.waybill.least).max().unwrap_or(0);
-        let mut pieces = Splitter::new(releases.iter().flat_map(|release| release.waybill.tickets.clone()).collect());
+        let min_commit = releases.iter().map(|release| release.header.min_commit).max().unwrap_or(0);
+        let mut pieces =
+            ReceiptSplitter::new(releases.iter().flat_map(|release| release.header.receipt_ids.clone()).collect());
         let urgent = releases.iter().all(|release| release.urgent);
         let queue = |stage| QueueId(stage, Lane::urgent_if(urgent));
         let mut changed = Changed::default();
         releases.iter().for_each(|release| changed.absorb(release.changed.clone()));
 
         if !changed.beneath.is_empty() || !changed.everything.is_empty() {
-            let prepare = |snapshot: Snapshot| (snapshot.rows, Lists::new(&snapshot.meta, self.cache_bytes));
-            let mut view = self.snapshots.take(least, prepare).await?;
-            let (rows, lists) = &mut *view;
+            let prepare = |snapshot: Snapshot| (snapshot.rows, EdgeLists::new(&snapshot.meta, self.cache_bytes));
+            let mut taken = self.snapshots.take(min_commit, prepare).await?;
+            let (rows, lists) = &mut taken.view;
             expand(&mut changed, rows, lists, invocation).await?;
             for fill in std::mem::take(&mut changed.everything) {
-                let rest = self.fill(rows, &fill, least, &mut pieces, invocation).await?;
+                let rest = self.fill(rows, &fill, min_commit, &mut pieces, invocation).await?;
                 changed.everything.extend(rest.map(|from| (fill.0, from)));
             }
-            self.snapshots.keep(view);
+            self.snapshots.keep(taken);
         }
 
         let mut ids = std::mem::take(&mut changed.ids);
@@ -147,13 +152,16 @@ impl Handler for Batcher {
         ids.sort();
         ids.dedup();
         if !changed.is_empty() {
-            let waybill = Waybill { least, tickets: pieces.piece(false) };
-            self.services.post.send(queue(Stage::Batcher), &Release { waybill, changed, urgent }).await?;
+            let header = MessageHeader { min_commit, receipt_ids: pieces.piece(false) };
+            self.services.messenger.send(queue(Stage::Batcher), &Release { header, changed, urgent }).await?;
         }
-        // The last job goes even if it is empty: it carries the last piece of each ticket.
+        // The last job goes even if it is empty: it carries the last piece of each receipt id.
         let last = ids.split_off(ids.len().saturating_sub(1) / JOB_IDS * JOB_IDS);
-        self.send_jobs(&ids, None, (least, urgent), &mut pieces).await?;
-        let waybill = Waybill { least, tickets: pieces.piece(true) };
-        self.services.post.send(queue(Stage::RelationEmbedder), &Job { waybill, ids: last, only: None, urgent }).await
+        self.send_jobs(&ids, None, (min_commit, urgent), &mut pieces).await?;
+        let header = MessageHeader { min_commit, receipt_ids: pieces.piece(true) };
+        self.services
+            .messenger
+            .send(queue(Stage::RelationEmbedder), &Job { header, ids: last, only: None, urgent })
+            .await
     }
 }

@@ -1,5 +1,7 @@
+//! Runs the batcher as a Lambda function.
+
 use fonds_batcher::Batcher;
-use fonds_shared::lambda;
+use fonds_common::lambda;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,20 +1,18 @@
-//! The housekeeper: compacts and collects the state, folds the trails, expires what is kept for a
-//! time, and prompts the matcher to look round.
+//! The housekeeper: compacts the state and deletes its unused files, merges the trails, deletes what has expired, and
+//! prompts the matcher to check for sweeps and stalled loads.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use fonds_rules::time::{DAY, Micros};
-use fonds_shared::Services;
-use fonds_shared::chores::Chores;
-use fonds_shared::messaging::Request;
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::{Depth, State};
-use fonds_shared::store::{self, folder};
-use fonds_shared::trail;
+use fonds_common::messaging::Request;
+use fonds_common::store::{self, folder};
+use fonds_common::{Handler, HousekeepingLog, Incoming, Invocation, Services, Stage};
+use fonds_model::time::{DAY, Micros};
+use fonds_state::{CompactionDepth, State};
 use futures::StreamExt;
 
+/// How long the housekeeper keeps things, and when it compacts the state.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub snapshot_lifetime: Duration,
@@ -23,8 +21,9 @@ pub struct Settings {
     pub trail_days: i64,
     /// How often the whole state is rewritten, which erases what has been superseded.
     pub erasure_days: i64,
-    /// Fewer uncompacted commits than this are left alone.
+    /// The state is compacted once at least this many commits are uncompacted.
     pub compact_from: usize,
+    /// Whether the store is a local folder rather than a bucket.
     pub on_disk: bool,
 }
 
@@ -41,6 +40,7 @@ impl Default for Settings {
     }
 }
 
+/// The stage that maintains the store. It runs on a schedule, and when the matcher needs the state compacted.
 pub struct Housekeeper {
     services: Services,
     settings: Settings,
@@ -49,39 +49,39 @@ pub struct Housekeeper {
 
 impl Housekeeper {
     pub fn new(services: Services, settings: Settings) -> Self {
-        Self { state: State::new(&services, settings.snapshot_lifetime), services, settings }
+        let state = State::new(services.store.clone(), services.clock.clone(), settings.snapshot_lifetime);
+        Self { state, services, settings }
     }
 
-    pub async fn compact(&self, depth: Depth) -> Result<()> {
+    pub async fn compact(&self, depth: CompactionDepth) -> Result<()> {
         self.state.compact(depth, Duration::from_millis(if self.settings.on_disk { 10 } else { 250 })).await
     }
 
-    /// Does what is due or, if `thoroughly`, everything. Returns whether the state was rewritten whole.
+    /// Does the tasks that are due, or all of them if `thoroughly`. Returns whether the state was rewritten whole.
     pub async fn tidy(&self, thoroughly: bool) -> Result<bool> {
         let (store, now) = (&self.services.store, self.services.clock.now());
-        let recorded = Chores::read(store).await?;
-        let mut chores =
-            recorded.unwrap_or(Chores { expired: now, erased: now, journal_whole_after: None, future_seen: None });
-        // A chore that a wrong clock dated in the future is due.
+        let recorded = HousekeepingLog::read(store).await?;
+        let mut log = recorded.unwrap_or(HousekeepingLog { expired: now, erased: now, ..Default::default() });
+        // A task is also due if a wrong clock dated its last run in the future.
         let is_due = |last: Micros, days: i64| thoroughly || now - last >= days * DAY || last > now + DAY;
 
-        let erasing = is_due(chores.erased, self.settings.erasure_days);
+        let erasing = is_due(log.erased, self.settings.erasure_days);
         if let Some(uncompacted) = self.state.uncompacted().await? {
             if erasing || uncompacted >= self.settings.compact_from {
-                self.compact(if erasing { Depth::Full } else { Depth::Due }).await?;
+                self.compact(if erasing { CompactionDepth::Full } else { CompactionDepth::Due }).await?;
             }
             self.state.collect(self.settings.on_disk).await?;
         }
         if erasing {
-            chores.erased = now;
+            log.erased = now;
         }
-        if is_due(chores.expired, 1) {
-            self.expire(&mut chores, now).await?;
+        if is_due(log.expired, 1) {
+            self.expire(&mut log, now).await?;
         }
-        if recorded != Some(chores) {
-            chores.write(store).await?;
+        if recorded != Some(log) {
+            log.write(store).await?;
         }
-        match trail::tidy(store, now, self.settings.trail_days, thoroughly).await {
+        match fonds_trail::tidy(store, now, self.settings.trail_days, thoroughly).await {
             // Trails never fail the work that they record.
             Err(error) if !thoroughly => tracing::warn!(error = format!("{error:#}"), "cannot fold the trails"),
             tidied => tidied?,
@@ -89,10 +89,10 @@ impl Housekeeper {
         Ok(erasing)
     }
 
-    /// Deletes what is kept only for the journal's days.
-    async fn expire(&self, chores: &mut Chores, now: Micros) -> Result<()> {
+    /// Deletes the journal parts, payloads, rejects, receipts and marks of loads that are older than `journal_days`.
+    async fn expire(&self, log: &mut HousekeepingLog, now: Micros) -> Result<()> {
         let (store, before) = (&self.services.store, now - self.settings.journal_days * DAY);
-        let (future_seen, mut any_in_future) = (chores.future_seen.unwrap_or(now), false);
+        let (future_seen, mut any_in_future) = (log.future_seen.unwrap_or(now), false);
         for folder in [folder::JOURNAL, folder::PAYLOADS, folder::REJECTS, folder::RECEIPTS, folder::LOADS] {
             let mut listing = store.list(Some(&folder.into())).chunks(1000);
             while let Some(objects) = listing.next().await {
@@ -107,15 +107,15 @@ impl Housekeeper {
                         old.push(object);
                     }
                 }
-                // Recorded first, so that a replay never trusts a journal that has lost something.
-                if folder == folder::JOURNAL && newest > chores.journal_whole_after {
-                    chores.journal_whole_after = newest;
-                    chores.write(store).await?;
+                // The loss is logged before the deletion, so that a replay never trusts an incomplete journal.
+                if folder == folder::JOURNAL && newest > log.journal_whole_after {
+                    log.journal_whole_after = newest;
+                    log.write(store).await?;
                 }
                 store::delete(store, old).await?;
             }
         }
-        (chores.expired, chores.future_seen) = (now, any_in_future.then_some(future_seen));
+        (log.expired, log.future_seen) = (now, any_in_future.then_some(future_seen));
         Ok(())
     }
 }
@@ -125,13 +125,13 @@ impl Handler for Housekeeper {
     type Message = ();
     const STAGE: Stage = Stage::Housekeeper;
 
-    /// Any message will do.
+    /// Any message starts a run, so the body is ignored.
     async fn open(&self, _: Incoming) -> Result<()> {
         Ok(())
     }
 
     async fn handle(&self, _: &[()], _: &Invocation) -> Result<()> {
-        self.services.post.send(Stage::Matcher, &Request::Tick).await?;
+        self.services.messenger.send(Stage::Matcher, &Request::Tick).await?;
         self.tidy(false).await.map(drop)
     }
 }

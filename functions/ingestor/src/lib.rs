@@ -1,31 +1,36 @@
 //! The ingestor: writes documents to each index that the state lists, then files their receipts.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-use fonds_rules::document::DocumentStatus;
-use fonds_shared::Services;
-use fonds_shared::aws::Topic;
-use fonds_shared::index::{Damaged, Generation, Index, MissingIndex, Standing, Written};
-use fonds_shared::messaging::{Built, Bulk, wire};
-use fonds_shared::metrics::Metric;
-use fonds_shared::patience::{Patience, backoff};
-use fonds_shared::receipts::{self, Splitter};
-use fonds_shared::rejects::{self, NO_LOAD, Reject};
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::trail::{Events, Step};
+use fonds_common::messaging::queue::Topic;
+use fonds_common::messaging::{Bulk, wire};
+use fonds_common::receipts::{self, ReceiptSplitter};
+use fonds_common::rejects::{self, Reject};
+use fonds_common::{
+    CallError, EventBuffer, Events, Handler, Incoming, Invocation, Metric, RetryPolicy, Services, Stage,
+};
+use fonds_index::markers::{self, GenerationStatus};
+use fonds_index::{Damaged, Index, MissingIndex, Written};
+use fonds_model::{BuiltDocument, DocumentStatus, Generation, Step};
 
-const ROUNDS: u32 = 8;
-/// Under SNS's 256 KiB, with room for one more id however it is escaped.
+/// How documents are sent again when the index was too busy to take them.
+const BUSY_RETRIES: RetryPolicy =
+    RetryPolicy { attempts: 8, first_wait: Duration::from_millis(100), slow_after: None, ..RetryPolicy::INDEX };
+/// The size at which a list of ids is published. It is under SNS's 256 KiB, with room for one more id however that is
+/// escaped.
 const ANNOUNCEMENT_BYTES: usize = 200 << 10;
 
+/// The stage that writes documents to the index and announces their ids.
 pub struct Ingestor {
     services: Services,
     index: Arc<dyn Index>,
     topic: Option<Arc<dyn Topic>>,
+    /// The generations that this process has created, or has found to be created already.
     created: Mutex<BTreeSet<Generation>>,
 }
 
@@ -34,13 +39,13 @@ impl Ingestor {
         Self { services, index, topic, created: Mutex::default() }
     }
 
-    /// Creates a state's first index. One that was made and has gone is not made again here:
-    /// it would hold only later changes, and look whole.
+    /// Creates a state's first index. An index that has been lost is not created again here,
+    /// because it would hold only later changes and yet appear complete.
     async fn create_once(&self, generation: &Generation) -> Result<()> {
         if self.created.lock().expect("no holder panics").contains(generation) {
             return Ok(());
         }
-        if generation.standing(&self.services.store).await?.is_none() {
+        if markers::status(generation, &self.services.store).await?.is_none() {
             let published = self.index.published().await?;
             ensure!(
                 published.as_ref().is_none_or(|published| published == generation),
@@ -48,60 +53,78 @@ impl Ingestor {
             );
             self.index.create(generation).await?;
             self.index.publish(generation).await?;
-            generation.mark(&self.services.store, Standing::Created).await?;
+            markers::set_status(generation, &self.services.store, GenerationStatus::Created).await?;
         }
         self.created.lock().expect("no holder panics").insert(generation.clone());
         Ok(())
     }
 
-    /// Returns how many writes were sent.
+    /// Writes a bulk to one generation, and returns how many documents were sent, counting repeats.
     async fn write(&self, generation: &Generation, bulk: &Bulk, invocation: &Invocation) -> Result<u64> {
         self.create_once(generation).await?;
         if bulk.documents.is_empty() && !self.index.exists(generation).await? {
             bail!(MissingIndex(generation.to_string()));
         }
-        let (mut again, mut sent) = (Vec::new(), 0);
-        for round in 1.. {
-            let documents = if round == 1 { &bulk.documents } else { &again };
-            let outcomes = self.index.write(generation, bulk.version, documents).await?;
-            invocation.metrics.add(Metric::DocumentsWritten, documents.len() as u64);
-            sent += documents.len() as u64;
-            let (mut unwritten, mut refused, mut complaint) = (Vec::new(), Vec::new(), None);
-            for (document, outcome) in documents.iter().zip(outcomes) {
-                match outcome {
-                    Written::Done => {}
-                    // In its place, so that its older content does not go on showing.
-                    Written::Refused(cause) if document.status != Some(DocumentStatus::Failed) => {
-                        unwritten.push(Built::bare(&document.id, DocumentStatus::Failed));
-                        refused.push((document.id.clone(), format!("the index refused its document: {cause}")));
-                    }
-                    Written::Busy(cause) | Written::Refused(cause) => {
-                        unwritten.push(document.clone());
-                        complaint = Some(cause);
-                    }
+        // Attempts run one at a time, and each leaves the unwritten documents for the next.
+        let progress = tokio::sync::Mutex::new((Cow::from(&bulk.documents), 0));
+        let attempt = || async {
+            let (documents, sent) = &mut *progress.lock().await;
+            loop {
+                *sent += documents.len() as u64;
+                match self.write_once(generation, bulk, documents, invocation).await {
+                    Ok(Some(unwritten)) => return Err(unwritten),
+                    // Only placeholders for refused documents are left, and they need no wait.
+                    Ok(None) if !documents.is_empty() => {}
+                    // An error here is final, because the index client has already retried its request.
+                    finished => return Ok(finished.map(|_| *sent)),
                 }
             }
-            self.report(bulk, refused, invocation).await?;
-            if let Some(cause) = complaint {
-                ensure!(round < ROUNDS, "the index has not taken {} documents: {cause}", unwritten.len());
-                tokio::time::sleep(backoff(Duration::from_millis(100), round)).await;
-            }
-            again = unwritten;
-            if again.is_empty() {
-                break;
-            }
-        }
-        Ok(sent)
+        };
+        BUSY_RETRIES.call(0, attempt).await?
     }
 
+    /// Writes `documents` and replaces them with those still to be written. Returns the index's complaint if they must
+    /// wait before they are sent again.
+    async fn write_once(
+        &self,
+        generation: &Generation,
+        bulk: &Bulk,
+        documents: &mut Cow<'_, [BuiltDocument]>,
+        invocation: &Invocation,
+    ) -> Result<Option<CallError>> {
+        let outcomes = self.index.write(generation, bulk.version, documents).await?;
+        invocation.metrics.add(Metric::DocumentsWritten, documents.len() as u64);
+        let (mut unwritten, mut refused, mut complaint) = (Vec::new(), Vec::new(), None);
+        for (document, outcome) in documents.iter().zip(outcomes) {
+            match outcome {
+                Written::Done => {}
+                // A placeholder replaces a refused document, so that its older content does not go on showing.
+                Written::Refused(cause) if document.status != Some(DocumentStatus::Failed) => {
+                    unwritten.push(BuiltDocument::bare(&document.id, DocumentStatus::Failed));
+                    refused.push((document.id.clone(), format!("the index refused its document: {cause}")));
+                }
+                Written::Busy(cause) | Written::Refused(cause) => {
+                    unwritten.push(document.clone());
+                    complaint = Some(cause);
+                }
+            }
+        }
+        self.report(bulk, refused, invocation).await?;
+        *documents = unwritten.into();
+        let count = documents.len();
+        Ok(complaint.map(|cause| CallError::transient(format!("the index has not taken {count} documents: {cause}"))))
+    }
+
+    /// Stores a reject for each pair of document id and cause.
     async fn report(&self, bulk: &Bulk, failures: Vec<(String, String)>, invocation: &Invocation) -> Result<()> {
         let rejects: Vec<Reject> =
             failures.into_iter().map(|(id, cause)| Reject { id: Some(id), cause, ..Reject::default() }).collect();
         invocation.metrics.add(Metric::Rejected, rejects.len() as u64);
-        rejects::keep(&self.services.store, bulk.tickets.first().map_or(NO_LOAD, |ticket| &ticket.load), &rejects).await
+        rejects::keep(&self.services.store, rejects::load_of(&bulk.receipt_ids), &rejects).await
     }
 
-    async fn announce(&self, topic: &dyn Topic, documents: &[Built]) -> Result<()> {
+    /// Publishes the ids of the documents, in as many messages as they need.
+    async fn announce(&self, topic: &dyn Topic, documents: &[BuiltDocument]) -> Result<()> {
         let quoted: Vec<String> =
             documents.iter().map(|document| serde_json::Value::from(&*document.id).to_string()).collect();
         let mut ids = quoted.into_iter().peekable();
@@ -109,9 +132,9 @@ impl Ingestor {
             while let Some(id) = ids.next_if(|_| list.len() < ANNOUNCEMENT_BYTES) {
                 list.extend([",", &id]);
             }
-            // Valid in JSON, but not in a message.
+            // JSON allows these two characters unescaped, but SQS does not.
             let message = format!("{{\"ids\":[{list}]}}").replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
-            Patience::AWS
+            RetryPolicy::AWS
                 .call(message.len(), || topic.publish(&message))
                 .await
                 .context("cannot publish the changed ids")?;
@@ -124,20 +147,21 @@ impl Ingestor {
     async fn can_do_without(&self, generation: &Generation, error: &anyhow::Error, any_written: bool) -> Result<bool> {
         let is_lost = error.is::<MissingIndex>() || error.is::<Damaged>();
         let store = &self.services.store;
-        // A rollback changes the standing and then looks for this note, so one of the two sees the other.
-        if generation.standing(store).await? == Some(Standing::Replaced) {
-            generation.note_missed_write(store).await?;
+        // A rollback marks the generation and then looks for this note, while this writes the note and then
+        // reads the mark again. So if they race, at least one of them sees what the other wrote.
+        if markers::status(generation, store).await? == Some(GenerationStatus::Replaced) {
+            markers::note_missed_write(generation, store).await?;
         }
-        match generation.standing(store).await? {
-            Some(Standing::Retired) if is_lost => return Ok(true),
-            None | Some(Standing::Created) if !is_lost => return Ok(false),
+        match markers::status(generation, store).await? {
+            Some(GenerationStatus::Retired) if is_lost => return Ok(true),
+            None | Some(GenerationStatus::Created) if !is_lost => return Ok(false),
             _ => {}
         }
         Ok(self.index.published().await?.map_or(any_written, |published| published != *generation))
     }
 
     async fn ingest(&self, bulk: &Bulk, invocation: &Invocation) -> Result<()> {
-        // Side by side, so that trouble with one generation keeps nothing from another.
+        // The generations are written concurrently, so that a failing one does not hold up the others.
         let writes = bulk.generations.iter().map(|generation| self.write(generation, bulk, invocation));
         let outcomes = futures::future::join_all(writes).await;
         let (any_written, mut written) = (outcomes.iter().any(Result::is_ok), 0);
@@ -155,7 +179,7 @@ impl Ingestor {
                 self.announce(topic.as_ref(), &bulk.documents).await?;
             }
         }
-        receipts::file(&self.services.store, &bulk.tickets, written).await
+        receipts::file(&self.services.store, &bulk.receipt_ids, written).await
     }
 }
 
@@ -179,24 +203,29 @@ impl Handler for Ingestor {
         Ok(())
     }
 
+    async fn write_trail(&self, events: &EventBuffer) {
+        fonds_trail::write(&self.services.store, events).await
+    }
+
     async fn salvage(&self, mut bulk: Bulk, cause: &str, invocation: &Invocation) -> Result<Vec<Bulk>> {
         match &bulk.documents[..] {
-            [] | [Built { status: Some(DocumentStatus::Failed), .. }] => bail!("the ingestor panicked: {cause}"),
+            [] | [BuiltDocument { status: Some(DocumentStatus::Failed), .. }] => {
+                bail!("the ingestor panicked: {cause}")
+            }
             [document] => {
-                self.report(
-                    &bulk,
-                    vec![(document.id.clone(), format!("writing its document panicked: {cause}"))],
-                    invocation,
-                )
-                .await?;
-                Ok(vec![Bulk { documents: vec![Built::bare(&document.id, DocumentStatus::Failed)], ..bulk }])
+                let failure = (document.id.clone(), format!("writing its document panicked: {cause}"));
+                self.report(&bulk, vec![failure], invocation).await?;
+                Ok(vec![Bulk { documents: vec![BuiltDocument::bare(&document.id, DocumentStatus::Failed)], ..bulk }])
             }
             _ => {
-                let mut pieces = Splitter::new(std::mem::take(&mut bulk.tickets));
+                let mut pieces = ReceiptSplitter::new(std::mem::take(&mut bulk.receipt_ids));
                 let later = bulk.documents.split_off(bulk.documents.len() / 2);
                 let second =
-                    Bulk { documents: later, tickets: Vec::new(), generations: bulk.generations.clone(), ..bulk };
-                Ok(vec![Bulk { tickets: pieces.piece(false), ..bulk }, Bulk { tickets: pieces.piece(true), ..second }])
+                    Bulk { documents: later, receipt_ids: Vec::new(), generations: bulk.generations.clone(), ..bulk };
+                Ok(vec![
+                    Bulk { receipt_ids: pieces.piece(false), ..bulk },
+                    Bulk { receipt_ids: pieces.piece(true), ..second },
+                ])
             }
         }
     }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use fonds_shared::Map;
-use fonds_shared::aws::Aws;
-use fonds_shared::index::{CredentialSource, Index, RemoteIndex};
-use fonds_shared::store::{self, Store};
+use fonds_common::store::{self, Store};
+use fonds_index::Index;
+use fonds_model::Map;
 use futures::{StreamExt, TryStreamExt, stream};
 
+/// The search index or bucket from which the loader fetches a record when a message gives only its id.
 pub enum Fetcher {
     Index(Arc<dyn Index>),
-    /// A record is at `<prefix><id>.json`.
+    /// Each record is the object at `<prefix><id>.json`.
     Objects {
         store: Store,
         prefix: String,
@@ -20,15 +20,7 @@ pub enum Fetcher {
 }
 
 impl Fetcher {
-    pub fn new(from: &str, aws: &Aws, secret: Option<Arc<dyn CredentialSource>>) -> Result<Self> {
-        let Some(place) = from.strip_prefix("s3://") else {
-            return Ok(Self::Index(Arc::new(RemoteIndex::new(from, secret)?)));
-        };
-        let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-        Ok(Self::Objects { store: aws.bucket(bucket), prefix: prefix.to_owned() })
-    }
-
-    /// Those of the ids that are there.
+    /// Returns each record's content by id. Ids that are not found are left out.
     pub async fn fetch(&self, ids: Vec<String>) -> Result<Map<String, Bytes>> {
         match self {
             Self::Index(index) => {

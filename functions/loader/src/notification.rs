@@ -1,23 +1,23 @@
 //! S3's event notifications. Only the fields that are needed are read: emulators omit others.
 
-use fonds_rules::time::{self, Micros};
-use fonds_shared::messaging::wire;
+use fonds_common::PackerPosition;
+use fonds_common::messaging::wire;
+use fonds_model::{Micros, time};
 use serde::{Deserialize, Serialize};
 
-use crate::packer::Progress;
-
-/// An object to load, or to go on loading.
+/// An S3 object to load, or to go on loading.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Object {
     pub bucket: String,
     pub key: String,
-    /// When it was written. The notification has this to the millisecond, the object to the second.
+    /// When the object was written. The notification has this to the millisecond, but the object only to the second.
     pub time: Option<Micros>,
     /// With `version`, this makes sure that what is read is the content that was notified.
     pub e_tag: Option<String>,
-    pub progress: Progress,
+    /// How far earlier invocations have got through the object.
+    pub position: PackerPosition,
     pub version: Option<String>,
-    /// Set while it is on the loader's main queue, if the notification says.
+    /// The object's size, if the notification gives it. It is dropped when the object moves to the queue for files.
     #[serde(skip)]
     pub size: Option<u64>,
 }
@@ -73,7 +73,7 @@ struct Written {
     version_id: Option<String>,
 }
 
-/// The objects that were created, or None if this is no S3 notification.
+/// Returns the objects that a notification says were created, or `None` if the body is not an S3 notification.
 pub fn created_objects(body: &[u8]) -> Option<Vec<Object>> {
     let Notification::Events { events } = serde_json::from_slice(body).ok()? else { return Some(Vec::new()) };
     let created =
@@ -88,7 +88,7 @@ pub fn created_objects(body: &[u8]) -> Option<Vec<Object>> {
         // A bucket whose versioning is suspended gives every new object this version.
         version: event.s3.object.version_id.filter(|version| version != "null"),
         size: event.s3.object.size,
-        progress: Progress::default(),
+        position: PackerPosition::default(),
     });
     Some(objects.filter(|object| !object.key.ends_with('/')).collect())
 }

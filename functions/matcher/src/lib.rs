@@ -1,7 +1,7 @@
 //! The matcher: the only writer of the state.
 //!
-//! It applies a batch as one atomic, numbered commit that includes the documents now changed.
-//! It hands those on once the commit is durable, and forgets them only once they are handed on.
+//! It applies a batch of messages as one atomic, numbered commit, which also lists the documents that have changed. It
+//! sends that list to the batcher once the commit is durable, and deletes it only after it has been sent.
 
 mod commit;
 mod outbox;
@@ -14,37 +14,37 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use fonds_rules::config::MergeConfig;
-use fonds_shared::Services;
-use fonds_shared::messaging::{Part, Request, urgent, wire};
-use fonds_shared::metrics::Metric;
-use fonds_shared::rejects::{self, Reject};
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::{Meta, State, Writer};
-use fonds_shared::store::{self, Store};
+use fonds_common::messaging::{Part, Request, urgent, wire};
+use fonds_common::outbox_mark::{ensure_not_behind, handed_on, mark_handed_on};
+use fonds_common::rejects::{self, Reject};
+use fonds_common::store::{self, Store};
+use fonds_common::{EventBuffer, Handler, Incoming, Invocation, Metric, Services, Stage};
+use fonds_model::MergeConfig;
+use fonds_state::{Meta, State, Writer};
 use tokio::sync::Mutex;
 
-use commit::{Commit, Outcome};
-pub use outbox::{ensure_not_behind, handed_on, mark_handed_on};
+use commit::{Commit, Output};
 use tables::Tables;
 
-/// How much of its function's memory it may use to cache the state.
+/// The percentage of its function's memory that the matcher may use to cache the state.
 pub const CACHE_PERCENT: usize = 35;
 
+/// The matcher's merge rules, limits and timings.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// None keeps the one in the state.
+    /// The merge rules to apply. With `None`, those already in the state are kept.
     pub config: Option<MergeConfig>,
     pub cache_bytes: usize,
     pub snapshot_lifetime: Duration,
-    /// A load with no new part for this long has its changes released as they are.
+    /// If a load gets no new part for this long, the changes that it has made so far are released.
     pub stall: Duration,
     /// The housekeeper is woken when this many commits await compaction, or half as many during a load.
     pub compact_after: usize,
-    /// It looks for takedowns each time that it has worked through this many records.
+    /// The matcher looks for waiting takedowns each time that it has worked through this many records.
     pub records_between_looks: usize,
-    /// It shares a process with the later stages. Its queues are then not durable, so their owner
-    /// calls `settle` once they have drained, and it leaves them the memory between loads.
+    /// Whether the matcher shares a process with the later stages. The queues are then not durable, so their owner
+    /// calls `settle` once they have drained. The matcher also empties its cache between loads, to leave the memory to
+    /// those stages.
     pub embedded: bool,
 }
 
@@ -62,9 +62,10 @@ impl Default for Settings {
     }
 }
 
+/// A `Request` to the matcher, with its part read from the journal.
 pub enum Message {
     Part(Box<Part>),
-    /// Some of a part's records, which do not count as the part having arrived.
+    /// Some of a part's records, split off after a panic. They do not count as the part having arrived.
     Fragment(Box<Part>),
     Tick,
 }
@@ -80,27 +81,29 @@ impl Message {
 
 /// How far one commit has got through a batch.
 struct Committed {
+    /// How many of the batch's messages it applied.
     messages: usize,
-    /// A takedown's sweep is first in line.
+    /// Whether the next sweep in the queue is a takedown's.
     urgent_sweep: bool,
 }
 
-/// The state as the last commit left it. It holds only while no other writer has committed.
-struct Memory {
+/// The cached state, as the last commit left it. It is valid only while no other writer has committed.
+struct CachedState {
     number: u64,
     tables: Tables,
-    /// Alive while that commit is being made durable. The next may then be worked out on top of it.
+    /// The writer, which lives while that commit is being made durable. The next commit may then be worked out on top
+    /// of it.
     writer: Weak<Writer>,
 }
 
-/// How far commits have got. A commit holds this from its write to its end.
+/// How far commits have got. A commit holds the lock on this from just before its write until it ends.
 #[derive(Default)]
 struct Progress {
     /// The last commit that this process knows to be durable.
     durable: u64,
     /// The last commit whose changes are on the batcher's queue.
     handed_on: u64,
-    /// The last whose changes are safe from this process's death, and so may leave the outbox.
+    /// The last commit whose changes would survive this process's death, and so may leave the outbox.
     settled: u64,
 }
 
@@ -125,35 +128,39 @@ struct Opened {
     tables: Tables,
 }
 
+/// The stage that applies parts to the state, and tells the batcher which documents have changed.
 pub struct Matcher {
     services: Services,
     settings: Settings,
     state: State,
-    /// Locked before `progress`.
-    memory: Mutex<Option<Memory>>,
+    /// This is always locked before `progress`.
+    memory: Mutex<Option<CachedState>>,
     progress: Mutex<Progress>,
 }
 
 impl Matcher {
     pub fn new(services: Services, settings: Settings) -> Self {
-        Self::over(State::new(&services, settings.snapshot_lifetime), services, settings)
+        let state = State::new(services.store.clone(), services.clock.clone(), settings.snapshot_lifetime);
+        Self::with_state(state, services, settings)
     }
 
-    pub fn over(state: State, services: Services, settings: Settings) -> Self {
+    /// Makes a matcher that writes to a `State` which the caller already has.
+    pub fn with_state(state: State, services: Services, settings: Settings) -> Self {
         Self { services, settings, state, memory: Mutex::default(), progress: Mutex::default() }
     }
 
-    /// Records that all that has been handed on is in the index.
+    /// Records that every change handed on so far is in the index, so that the outbox may forget it.
     pub async fn settle(&self) -> Result<()> {
         self.progress.lock().await.settle(&self.services.store).await
     }
 
     async fn wake(&self, stage: Stage) -> Result<()> {
-        self.services.post.send(stage, &Request::Tick).await
+        self.services.messenger.send(stage, &Request::Tick).await
     }
 
-    /// If commits have outrun compaction, a function gives its batch back and the command waits.
-    async fn open_with_room(&self, mut remembered: Option<Memory>, urgent: bool) -> Result<Opened> {
+    /// Opens the state once it has room for a commit. If commits have outrun compaction, this wakes the housekeeper. A
+    /// Lambda function then fails, so that its batch is retried, while an embedded matcher waits.
+    async fn open_with_room(&self, mut remembered: Option<CachedState>, urgent: bool) -> Result<Opened> {
         loop {
             let opened = self.open_state(remembered).await?;
             if !opened.writer.is_full(urgent) {
@@ -164,15 +171,16 @@ impl Matcher {
                 self.settings.embedded,
                 "the state must be compacted before it takes more; the housekeeper has been woken"
             );
-            remembered = Some(Memory { number: opened.stored.number, tables: opened.tables, writer: Weak::new() });
+            remembered = Some(CachedState { number: opened.stored.number, tables: opened.tables, writer: Weak::new() });
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
 
-    /// Follows a commit that is under way, or else becomes the writer. Keeps what is remembered if that still holds.
-    async fn open_state(&self, mut remembered: Option<Memory>) -> Result<Opened> {
+    /// Shares the writer of a commit that is under way, or else opens a new writer. The cache is kept if it is still
+    /// valid.
+    async fn open_state(&self, mut remembered: Option<CachedState>) -> Result<Opened> {
         if let Some(writer) = remembered.as_ref().and_then(|memory| memory.writer.upgrade())
-            && let Some(Memory { tables, .. }) = remembered.take()
+            && let Some(CachedState { tables, .. }) = remembered.take()
         {
             return Ok(Opened { stored: writer.rows.meta().await?.unwrap_or_default(), writer, tables });
         }
@@ -194,10 +202,12 @@ impl Matcher {
         Ok(Opened { writer: writer.into(), stored, tables })
     }
 
-    /// The takedowns that wait in the queue behind other work. The command has no such queue.
+    /// Fetches the takedowns that wait in the queue behind other work. An embedded matcher has no such queue.
     async fn takedowns(&self) -> Vec<Message> {
         let taken = if self.settings.embedded { Ok(Vec::new()) } else { urgent::take(&self.services.store).await };
-        let parts = taken.inspect_err(|error| tracing::warn!(%error, "takedowns will wait their turn"));
+        let parts = taken.inspect_err(
+            |error| tracing::warn!(%error, "cannot prioritise takedowns; they will be applied in queue order"),
+        );
         parts.into_iter().flatten().map(|part| Message::Part(part.into())).collect()
     }
 
@@ -245,16 +255,17 @@ impl Matcher {
         Ok(taken)
     }
 
+    /// Makes one commit, and sends the changes that it releases to the batcher.
     async fn commit(&self, messages: &[Message], urgent: bool, invocation: &Invocation) -> Result<Committed> {
         let mut memory = self.memory.lock().await;
-        // Put back only once written: a failed commit leaves edits in it that never happened.
+        // The cache is put back only after the write, since a failed commit leaves edits in it that never happened.
         let Opened { writer, stored, mut tables } = self.open_with_room(memory.take(), urgent).await?;
         let mut commit = Commit::begin(&writer.rows, &mut tables, stored, self.services.clock.now());
         let taken = self.work_out(&mut commit, messages).await?;
 
         let mut progress = self.progress.lock().await;
-        let Outcome { batch, meta, held, rejects, report } = commit.finish(progress.settled);
-        // Before the commit, since a repeated part is skipped.
+        let (batch, meta, Output { held, rejects, report }) = commit.finish(progress.settled);
+        // Rejects are stored before the commit, since a retry would skip a part that is already committed.
         for (load, rejects) in &rejects {
             rejects::keep(&self.services.store, load, rejects).await?;
         }
@@ -265,11 +276,12 @@ impl Matcher {
         if self.settings.embedded && meta.open_loads.is_empty() {
             tables = Tables::new(&meta, self.settings.cache_bytes);
         }
-        *memory = Some(Memory { number: meta.number, tables, writer: Arc::downgrade(&writer) });
+        *memory = Some(CachedState { number: meta.number, tables, writer: Arc::downgrade(&writer) });
         drop(memory);
 
-        let due = meta.outbox.iter().any(|dispatch| dispatch.commit > progress.handed_on);
-        // With nothing written, an earlier writer may have died between its write and its snapshot.
+        let due = meta.outbox.iter().any(|entry| entry.commit > progress.handed_on);
+        // A snapshot may be needed though nothing was written: an earlier writer may have died between its write and
+        // its snapshot.
         if due || progress.durable != meta.number {
             writer.make_snapshot().await?;
         }
@@ -318,6 +330,10 @@ impl Handler for Matcher {
         self.commit_all(messages, invocation).await
     }
 
+    async fn write_trail(&self, events: &EventBuffer) {
+        fonds_trail::write(&self.services.store, events).await
+    }
+
     async fn salvage(&self, message: Message, cause: &str, invocation: &Invocation) -> Result<Vec<Message>> {
         let (mut part, rebuild): (_, fn(_) -> _) = match message {
             Message::Part(part) if !part.records.is_empty() => (part, Message::Part),
@@ -331,13 +347,8 @@ impl Handler for Matcher {
             invocation.metrics.add(Metric::Rejected, 1);
             return Ok(vec![rebuild(part)]);
         }
-        let fragment = Part {
-            load: part.load.clone(),
-            sequence: part.sequence,
-            records: earlier,
-            from_loader: part.from_loader,
-            ..Part::default()
-        };
+        let (load, sequence, from_loader) = (part.load.clone(), part.sequence, part.from_loader);
+        let fragment = Part { load, sequence, records: earlier, from_loader, ..Part::default() };
         Ok(vec![Message::Fragment(fragment.into()), rebuild(part)])
     }
 }

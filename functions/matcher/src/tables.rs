@@ -1,22 +1,23 @@
 //! The matcher's cached view of the state.
 
 use bytes::Bytes;
-use fonds_shared::Map;
-use fonds_shared::messaging::Ruling;
-use fonds_shared::state::{Batch, Census, Entry, Floor, Gap, Lists, Load, Meta, Node, Shelf, Table};
+use fonds_model::{Entry, Gap, Map, Node, OperatorDecision, SetWatermark, WorksAtPath};
+use fonds_state::{Batch, EdgeLists, Load, Meta, StatusCounts, Table};
 
+/// The tables that a commit reads and edits, and the batch that collects its edits.
+#[derive(Default)]
 pub struct Tables {
     cache_bytes: usize,
     pub entries: Table<Entry>,
     pub nodes: Table<Option<Node>>,
-    pub shelves: Table<Shelf>,
+    pub paths: Table<WorksAtPath>,
     pub gaps: Table<Option<Gap>>,
-    pub lists: Lists,
-    pub floors: Table<Floor>,
-    pub rulings: Table<Option<Ruling>>,
-    pub census: Table<Census>,
+    pub lists: EdgeLists,
+    pub watermarks: Table<SetWatermark>,
+    pub decisions: Table<Option<OperatorDecision>>,
+    pub counts: Table<StatusCounts>,
     pub loads: Table<Load>,
-    /// Those that this commit writes. Others are never cached.
+    /// The `data` that this commit has written, by record id. No other bodies are cached.
     pub bodies: Map<String, Bytes>,
     pub batch: Batch,
 }
@@ -28,41 +29,40 @@ impl Tables {
             cache_bytes,
             entries: Table::new(meta, share(80)),
             nodes: Table::new(meta, 0),
-            shelves: Table::new(meta, 0),
+            paths: Table::new(meta, 0),
             gaps: Table::new(meta, 0),
-            lists: Lists::new(meta, 0),
-            floors: Table::new(meta, share(1)),
-            rulings: Table::new(meta, share(1)),
-            census: Table::new(meta, share(1)),
+            lists: EdgeLists::new(meta, 0),
+            watermarks: Table::new(meta, share(1)),
+            decisions: Table::new(meta, share(1)),
+            counts: Table::new(meta, share(1)),
             loads: Table::new(meta, share(1)),
-            bodies: Map::default(),
-            batch: Batch::default(),
+            ..Self::default()
         };
-        tables.share_out();
+        tables.divide_cache();
         tables
     }
 
-    /// The hierarchy may have what the entries leave.
-    pub fn share_out(&mut self) {
+    /// Shares among the hierarchy's tables whatever part of the cache the entries do not use.
+    pub fn divide_cache(&mut self) {
         let share = |percent: usize| self.cache_bytes.saturating_sub(self.entries.cached_bytes()) / 100 * percent;
         self.nodes.set_budget(share(30));
-        self.shelves.set_budget(share(15));
+        self.paths.set_budget(share(15));
         self.gaps.set_budget(share(5));
         self.lists.set_budget(share(50));
     }
 
-    /// Ends a commit.
+    /// Ends a commit by moving every table's edits into one batch, which it returns.
     pub fn flush(&mut self, meta: &mut Meta) -> Batch {
         let mut batch = std::mem::take(&mut self.batch);
         self.entries.flush(&mut batch, meta);
-        self.share_out();
+        self.divide_cache();
         self.nodes.flush(&mut batch, meta);
-        self.shelves.flush(&mut batch, meta);
+        self.paths.flush(&mut batch, meta);
         self.gaps.flush(&mut batch, meta);
         self.lists.record(meta);
-        self.floors.flush(&mut batch, meta);
-        self.rulings.flush(&mut batch, meta);
-        self.census.flush(&mut batch, meta);
+        self.watermarks.flush(&mut batch, meta);
+        self.decisions.flush(&mut batch, meta);
+        self.counts.flush(&mut batch, meta);
         self.loads.flush(&mut batch, meta);
         self.bodies = Map::default();
         batch

@@ -1,39 +1,40 @@
-//! The relation embedder: builds each document of a job from one snapshot.
+//! The relation embedder: builds each document of a job, with its relations, from one snapshot of the state.
 
-mod builder;
-mod relations;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use fonds_rules::document::DocumentStatus;
-use fonds_rules::limits::{DOCUMENT_BYTES, MEMBERS_DATA_BYTES};
-use fonds_shared::Services;
-use fonds_shared::messaging::{Built, Bulk, Job, Lane, QueueId, Waybill, wire};
-use fonds_shared::metrics::Metric;
-use fonds_shared::receipts::{Splitter, Ticket};
-use fonds_shared::rejects::{self, NO_LOAD, Reject};
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::state::{Meta, Snapshots, State};
-use fonds_shared::trail::{Events, Step};
+use fonds_common::messaging::{Bulk, Job, Lane, MessageHeader, QueueId, wire};
+use fonds_common::receipts::ReceiptSplitter;
+use fonds_common::rejects::{self, Reject};
+use fonds_common::{EventBuffer, Events, Handler, Incoming, Invocation, Metric, Services, Stage};
+use fonds_model::limits::{DOCUMENT_BYTES, MEMBERS_DATA_BYTES};
+use fonds_model::{BuiltDocument, DocumentStatus, ReceiptId, Step};
+use fonds_state::{DocumentBuilder, Meta, Snapshots, State};
 
-pub use builder::Builder;
-
-/// How much of its function's memory it may use to cache the state.
+/// The percentage of its function's memory that the relation embedder may use to cache the state.
 pub const CACHE_PERCENT: usize = 35;
+/// A bulk is sent to the ingestor once its documents pass this size.
 const BULK_BYTES: usize = 8 << 20;
 
+/// The stage that builds documents and sends them to the ingestor.
 pub struct Embedder {
     services: Services,
     cache_bytes: usize,
-    snapshots: Snapshots<Builder>,
+    snapshots: Snapshots<DocumentBuilder>,
 }
 
 impl Embedder {
     pub fn new(services: Services, cache_bytes: usize) -> Self {
-        Self::over(State::for_reading(&services), services, cache_bytes)
+        Self::with_state(
+            State::new(services.store.clone(), services.clock.clone(), Duration::MAX),
+            services,
+            cache_bytes,
+        )
     }
 
-    pub fn over(state: State, services: Services, cache_bytes: usize) -> Self {
+    /// Makes an embedder that reads a `State` which the caller already has.
+    pub fn with_state(state: State, services: Services, cache_bytes: usize) -> Self {
         Self { snapshots: Snapshots::new(state), services, cache_bytes }
     }
 
@@ -41,16 +42,16 @@ impl Embedder {
         &self,
         job: &Job,
         meta: &Meta,
-        documents: Vec<Built>,
-        tickets: Vec<Ticket>,
+        documents: Vec<BuiltDocument>,
+        receipt_ids: Vec<ReceiptId>,
         invocation: &Invocation,
     ) -> Result<()> {
         let wanted = |generation: &&_| job.only.as_ref().is_none_or(|only| only == *generation);
         let generations = meta.generations.iter().filter(wanted).cloned().collect();
         let (announce, urgent) = (job.only.is_none(), job.urgent);
-        let bulk = Bulk { version: meta.number, tickets, generations, announce, documents, urgent };
+        let bulk = Bulk { version: meta.number, receipt_ids, generations, announce, documents, urgent };
         let time = self.services.clock.now();
-        self.services.post.send(QueueId(Stage::Ingestor, Lane::urgent_if(urgent)), &bulk).await?;
+        self.services.messenger.send(QueueId(Stage::Ingestor, Lane::urgent_if(urgent)), &bulk).await?;
         invocation.metrics.add(Metric::Records, bulk.documents.len() as u64);
         if bulk.announce {
             invocation.trail.add(Events::of_bulk(Step::Embedded, time, &bulk));
@@ -68,24 +69,25 @@ impl Embedder {
         let rejects: Vec<Reject> =
             ids.into_iter().map(|id| Reject { id: Some(id.clone()), cause: cause(), ..Reject::default() }).collect();
         invocation.metrics.add(Metric::Rejected, rejects.len() as u64);
-        let load = job.waybill.tickets.first().map_or(NO_LOAD, |ticket| &ticket.load);
-        rejects::keep(&self.services.store, load, &rejects).await
+        rejects::keep(&self.services.store, rejects::load_of(&job.header.receipt_ids), &rejects).await
     }
 
     async fn embed(&self, job: &Job, invocation: &Invocation) -> Result<()> {
-        let mut builder =
-            self.snapshots.take(job.waybill.least, |snapshot| Builder::new(snapshot, self.cache_bytes)).await?;
-        let mut pieces = Splitter::new(job.waybill.tickets.clone());
+        let mut taken = self
+            .snapshots
+            .take(job.header.min_commit, |snapshot| DocumentBuilder::new(snapshot, self.cache_bytes))
+            .await?;
+        let mut pieces = ReceiptSplitter::new(job.header.receipt_ids.clone());
         let (mut documents, mut bytes) = (Vec::new(), 0);
         let mut rest = &job.ids[..];
         while !rest.is_empty() {
-            let built = builder.build_some(rest).await?;
+            let built = taken.view.build_some(rest).await?;
             rest = &rest[built.len()..];
             let too_large = built.iter().filter(|built| built.status == Some(DocumentStatus::Failed));
             self.reject(job, too_large.map(|built| &built.id).collect(), too_large_cause, invocation).await?;
             for document in built {
                 if bytes > BULK_BYTES {
-                    self.send(job, builder.meta(), std::mem::take(&mut documents), pieces.piece(false), invocation)
+                    self.send(job, taken.view.meta(), std::mem::take(&mut documents), pieces.piece(false), invocation)
                         .await?;
                     bytes = 0;
                 }
@@ -94,12 +96,12 @@ impl Embedder {
             }
             if !rest.is_empty() && invocation.is_late() {
                 let left = part_of(job, rest, pieces.piece(false));
-                self.services.post.send(QueueId(Self::STAGE, Lane::urgent_if(job.urgent)), &left).await?;
+                self.services.messenger.send(QueueId(Self::STAGE, Lane::urgent_if(job.urgent)), &left).await?;
                 break;
             }
         }
-        self.send(job, builder.meta(), documents, pieces.piece(true), invocation).await?;
-        self.snapshots.keep(builder);
+        self.send(job, taken.view.meta(), documents, pieces.piece(true), invocation).await?;
+        self.snapshots.keep(taken);
         Ok(())
     }
 }
@@ -113,13 +115,9 @@ fn too_large_cause() -> String {
     )
 }
 
-fn part_of(job: &Job, ids: &[String], tickets: Vec<Ticket>) -> Job {
-    Job {
-        waybill: Waybill { least: job.waybill.least, tickets },
-        ids: ids.to_vec(),
-        only: job.only.clone(),
-        urgent: job.urgent,
-    }
+fn part_of(job: &Job, ids: &[String], receipt_ids: Vec<ReceiptId>) -> Job {
+    let header = MessageHeader { min_commit: job.header.min_commit, receipt_ids };
+    Job { header, ids: ids.to_vec(), only: job.only.clone(), urgent: job.urgent }
 }
 
 #[async_trait]
@@ -142,17 +140,21 @@ impl Handler for Embedder {
         Ok(())
     }
 
+    async fn write_trail(&self, events: &EventBuffer) {
+        fonds_trail::write(&self.services.store, events).await
+    }
+
     async fn salvage(&self, job: Job, cause: &str, invocation: &Invocation) -> Result<Vec<Job>> {
         let [id] = &job.ids[..] else {
             anyhow::ensure!(!job.ids.is_empty(), "the relation embedder panicked: {cause}");
-            let mut pieces = Splitter::new(job.waybill.tickets.clone());
+            let mut pieces = ReceiptSplitter::new(job.header.receipt_ids.clone());
             let (first, second) = job.ids.split_at(job.ids.len() / 2);
             return Ok(vec![part_of(&job, first, pieces.piece(false)), part_of(&job, second, pieces.piece(true))]);
         };
         self.reject(&job, vec![id], || format!("building its document panicked: {cause}"), invocation).await?;
-        let builder = self.snapshots.take(job.waybill.least, |snapshot| Builder::new(snapshot, 0)).await?;
-        let failed = vec![Built::bare(id, DocumentStatus::Failed)];
-        self.send(&job, builder.meta(), failed, job.waybill.tickets.clone(), invocation).await?;
+        let taken = self.snapshots.take(job.header.min_commit, |snapshot| DocumentBuilder::new(snapshot, 0)).await?;
+        let failed = vec![BuiltDocument::bare(id, DocumentStatus::Failed)];
+        self.send(&job, taken.view.meta(), failed, job.header.receipt_ids.clone(), invocation).await?;
         Ok(Vec::new())
     }
 }

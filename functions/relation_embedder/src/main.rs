@@ -1,5 +1,7 @@
+//! Runs the relation embedder as a Lambda function.
+
+use fonds_common::lambda;
 use fonds_relation_embedder::Embedder;
-use fonds_shared::lambda;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

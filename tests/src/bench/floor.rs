@@ -4,31 +4,30 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use fonds::catalogue::{Access, Catalogue, Location};
-use fonds::embedded_index::EmbeddedIndex;
-use fonds_relation_embedder::Builder;
-use fonds_shared::index::{Generation, Index, RemoteIndex, bulk_lines};
-use fonds_shared::messaging::Built;
-use fonds_shared::state::{Entry, Row};
+use fonds::local::{Access, Location};
+use fonds_index::{EmbeddedIndex, Index, RemoteIndex, bulk_lines};
+use fonds_model::{BuiltDocument, Entry, Generation};
+use fonds_state::DocumentBuilder;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::command::Fonds;
 
 /// In bulks of about 4 MB, as the ingestor sends them.
-async fn finished_documents(data: &Path) -> Result<Vec<Vec<Built>>> {
-    let snapshot = Catalogue::open(&Location::at(data), Access::Read).await?.snapshot().await?;
-    let (mut ids, mut scan) = (Vec::new(), snapshot.rows.scan(&[Entry::TABLE], &[]).await?);
-    while let Some((id, entry)) = scan.next_row::<Entry>().await? {
+async fn finished_documents(data: &Path) -> Result<Vec<Vec<BuiltDocument>>> {
+    let snapshot = Location::at(data).open(Access::Read).await?.snapshot().await?;
+    let (mut ids, mut scan) = (Vec::new(), snapshot.rows.all::<Entry>().await?);
+    while let Some((id, entry)) = scan.next().await? {
         ids.extend(entry.record.map(|_| id));
     }
-    let (mut builder, mut bulks, mut bytes, mut done) = (Builder::new(snapshot, 2 << 30), vec![Vec::new()], 0, 0);
+    let (mut builder, mut bulks, mut bytes, mut done) =
+        (DocumentBuilder::new(snapshot, 2 << 30), vec![Vec::new()], 0, 0);
     while done < ids.len() {
         for built in builder.build_some(&ids[done..]).await? {
             if bytes > 4 << 20 {
                 bulks.push(Vec::new());
                 bytes = 0;
             }
-            (bytes, done) = (bytes + built.json.len() + built.data.len() + 64, done + 1);
+            (bytes, done) = (bytes + built.json.len() + built.data().len() + 64, done + 1);
             bulks.last_mut().context("there is always one")?.push(built);
         }
     }
@@ -47,8 +46,8 @@ pub fn measure(fonds: &Fonds, scratch: &Path) -> Result<f64> {
         let mut started = Instant::now();
         if let Some(address) = &fonds.index {
             // Straight to the server, on two connections, with the bodies made beforehand.
-            let bodies: Vec<String> = bulks.into_iter().map(|bulk| bulk_lines(1, &bulk)).collect();
-            let (client, url) = (reqwest::Client::new(), format!("{address}-{generation}/_bulk?filter_path=errors"));
+            let bodies: Vec<Vec<u8>> = bulks.into_iter().map(|bulk| bulk_lines(1, &bulk)).collect::<Result<_>>()?;
+            let (client, url) = (crate::http::client(), format!("{address}-{generation}/_bulk?filter_path=errors"));
             started = Instant::now();
             let send = |body| client.post(&url).header("content-type", "application/x-ndjson").body(body).send();
             stream::iter(bodies)
@@ -71,6 +70,7 @@ pub fn measure(fonds: &Fonds, scratch: &Path) -> Result<f64> {
 
 /// Removes every generation of a remote index.
 pub fn delete(address: &str) -> Result<()> {
-    reqwest::blocking::Client::new().delete(format!("{address}-*")).send()?.error_for_status()?;
+    let status = crate::http::send(crate::http::client().delete(format!("{address}-*")))?.status;
+    ensure!(status.is_success(), "cannot delete the index: HTTP {status}");
     Ok(())
 }

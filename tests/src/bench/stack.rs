@@ -8,12 +8,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use fonds_shared::Services;
-use fonds_shared::clock::SystemClock;
-use fonds_shared::config::Config;
-use fonds_shared::index::{Index, RemoteIndex};
-use fonds_shared::lambda::Adapter;
-use fonds_shared::stage::{Handler, Invocation, Stage};
+use fonds_common::lambda::Adapter;
+use fonds_common::{Handler, Invocation, Services, Stage, SystemClock};
+use fonds_formats::Config;
+use fonds_index::{Index, RemoteIndex};
 use futures::future::BoxFuture;
 
 use super::command::peak_megabytes;
@@ -103,7 +101,7 @@ impl Stack {
         Ok(())
     }
 
-    async fn drain(&mut self, input: fonds_shared::store::Store) -> Result<()> {
+    async fn drain(&mut self, input: fonds_common::store::Store) -> Result<()> {
         let (index, config) = (self.index.clone(), self.config.merge.clone());
         let input = Cloud::new(input, Arc::new(SystemClock)).services(&self.latency).store;
         self.turn(|services, _| {
@@ -139,7 +137,8 @@ impl Stack {
 }
 
 async fn index_requests(server: &str) -> Result<u64> {
-    let usage: serde_json::Value = reqwest::get(format!("{server}/_nodes/usage/rest_actions")).await?.json().await?;
+    let usage: serde_json::Value =
+        crate::http::client().get(format!("{server}/_nodes/usage/rest_actions")).send().await?.json().await?;
     let nodes = usage["nodes"].as_object().context("no usage")?.values();
     Ok(nodes
         .filter_map(|node| node["rest_actions"].as_object())

@@ -3,18 +3,16 @@
 //! Every function runs at once, each on a thread of its own, with S3's latencies injected. They share this
 //! machine's cores with each other and with the cluster, which they would not do on Lambda.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use fonds::catalogue::{Catalogue, Stack};
-use fonds_shared::Services;
-use fonds_shared::clock::SystemClock;
-use fonds_shared::config::Config;
-use fonds_shared::index::{Index, RemoteIndex};
-use fonds_shared::messaging::QueueId;
-use fonds_shared::stage::{Handler, Invocation, Stage};
+use fonds_catalogue::Catalogue;
+use fonds_catalogue::stack::Stack;
+use fonds_common::messaging::QueueId;
+use fonds_common::{Handler, Invocation, Services, Stage, SystemClock};
+use fonds_formats::Config;
+use fonds_index::{Index, RemoteIndex};
 use object_store::local::LocalFileSystem;
 use serde_json::json;
 use tokio::sync::watch;
@@ -60,7 +58,7 @@ async fn take_down(cloud: &Cloud, catalogue: &Catalogue, number: usize) -> Resul
     let sending = async {
         if number.is_multiple_of(2) {
             let block = Change::Decide(Target::Work(id.clone()), Decision::Block);
-            return catalogue.submit(|part, time| add_to(part, &((time, 0), block))).await.map(drop);
+            return Ok(catalogue.apply(|part, time| add_to(part, &((time, 0), block))).await.map(drop)?);
         }
         cloud.send(Stage::Loader, &json!({"id": id, "status": "deleted"}).to_string());
         Ok(())
@@ -127,15 +125,9 @@ pub fn measure(bench: &Bench, input: &Input) -> Result<String> {
     });
 
     fonds::runtime()?.block_on(async {
-        let stack = Stack {
-            services: cloud.services(&Latency::default()),
-            config_key: None,
-            index_url: String::new(),
-            index_secret: None,
-            queues: BTreeMap::new(),
-            dead_letters: BTreeMap::new(),
-        };
-        let catalogue = Catalogue::on_stack(stack, index(), String::new())?;
+        let services = cloud.services(&Latency::default());
+        let catalogue =
+            Catalogue { pipeline: Box::new(Stack::default()), ..Catalogue::new(services, index(), String::new())? };
         let records: Vec<String> =
             (0..RECORDS).map(|number| json!({"id": format!("takedown-{number}")}).to_string()).collect();
         cloud.send(Stage::Loader, &records.join("\n"));

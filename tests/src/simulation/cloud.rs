@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fonds_rules::time::{self, Micros};
-use fonds_shared::Services;
-use fonds_shared::clock::Clock;
-use fonds_shared::lambda::Adapter;
-use fonds_shared::messaging::QueueId;
-use fonds_shared::messaging::queue::{Outgoing, QueuePost};
-use fonds_shared::patience::Patience;
-use fonds_shared::stage::{Handler, Stage};
-use fonds_shared::store::{Patient, Store};
+use fonds_common::lambda::Adapter;
+use fonds_common::messaging::QueueId;
+use fonds_common::messaging::queue::{Outgoing, QueueMessenger};
+use fonds_common::store::{RetryingStore, Store};
+use fonds_common::{Clock, Handler, RetryPolicy, Services, Stage};
+use fonds_model::{Micros, time};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -76,14 +74,20 @@ impl Cloud {
     }
 
     pub fn services<K: Mischief>(&self, hook: &K) -> Services {
-        let store =
-            Patient::wrap(Arc::new(Intercepted { objects: self.objects.clone(), hook: hook.clone() }), Patience::AWS);
+        let store = RetryingStore::wrap(
+            Arc::new(Intercepted { objects: self.objects.clone(), hook: hook.clone() }),
+            RetryPolicy::AWS,
+        );
         let queues = self
             .queues
             .iter()
             .map(|(&id, queue)| (id, Arc::new(QueueClient { queue: queue.clone(), hook: hook.clone() }) as _))
             .collect();
-        Services { post: Arc::new(QueuePost { queues, store: store.clone() }), store, clock: self.clock.clone() }
+        Services {
+            messenger: Arc::new(QueueMessenger { queues, store: store.clone() }),
+            store,
+            clock: self.clock.clone(),
+        }
     }
 
     /// A function, as it is after a cold start.

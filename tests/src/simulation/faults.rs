@@ -1,14 +1,15 @@
 //! What can go wrong with a request.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use fonds_shared::index::{Generation, Hit, Hits, Index, Query, Written};
-use fonds_shared::messaging::Built;
+use fonds_index::{Hit, Hits, Index, Query, Written};
+use fonds_model::{BuiltDocument, Generation};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -185,10 +186,10 @@ impl Index for FaultyIndex {
         self.pass(generation, |index, generation| async move { index.publish(&generation).await }).await
     }
 
-    async fn write(&self, generation: &Generation, version: u64, documents: &[Built]) -> Result<Vec<Written>> {
+    async fn write(&self, generation: &Generation, version: u64, documents: &[BuiltDocument]) -> Result<Vec<Written>> {
         let busy: Vec<bool> =
             documents.iter().map(|_| self.life.faults.strikes("an item of a bulk fails", 3.0)).collect();
-        let taken: Vec<Built> =
+        let taken: Vec<BuiltDocument> =
             documents.iter().zip(&busy).filter(|(_, busy)| !**busy).map(|(built, _)| built.clone()).collect();
         let mut outcomes = self
             .pass(generation, |index, generation| async move { index.write(&generation, version, &taken).await })

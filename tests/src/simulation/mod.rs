@@ -12,18 +12,17 @@ pub mod world;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use fonds_loader::{Packer, Progress};
-use fonds_shared::config::Config;
-use fonds_shared::messaging::is_restore;
-use fonds_shared::messaging::queue::Outgoing;
-use fonds_shared::receipts::Ledger;
-use fonds_shared::stage::{Invocation, Stage};
-use fonds_shared::state::{Load, Row, State};
-use fonds_shared::store;
+use fonds_common::messaging::queue::Outgoing;
+use fonds_common::receipts::LoadReceipts;
+use fonds_common::{Invocation, Packer, PackerPosition, Stage, random_name, store};
+use fonds_formats::Config;
+use fonds_model::is_restore;
+use fonds_state::{Load, State};
 use serde_json::json;
 
 use crate::history;
@@ -60,7 +59,7 @@ impl World {
     /// Sends events the way that they would come: as a file, as messages, or from an operator.
     /// Returns them with the arrivals that this gives them.
     pub async fn deliver(&self, mut events: Vec<Event>) -> Result<Vec<Event>> {
-        let (services, name) = (self.calm(), fonds_shared::random_name());
+        let (services, name) = (self.calm(), random_name());
         match as_lines(&events) {
             Some(lines) if self.faults.below(2) == 0 => {
                 let time = events[0].0.0;
@@ -70,7 +69,7 @@ impl World {
             }
             Some(lines) => {
                 for (((time, _), _), line) in events.iter().zip(lines) {
-                    let envelope = json!({"Type": "Notification", "TopicArn": "topic", "Message": line, "Timestamp": fonds_rules::time::format(*time)});
+                    let envelope = json!({"Type": "Notification", "TopicArn": "topic", "Message": line, "Timestamp": fonds_model::time::format(*time)});
                     let message = if self.faults.below(2) == 0 {
                         Outgoing::new(envelope.to_string())
                     } else {
@@ -80,14 +79,14 @@ impl World {
                 }
             }
             None => {
-                let (mut packer, mut parcels) = (Packer::new(name, 2, Progress::default()), Vec::new());
+                let (mut packer, mut packed_parts) = (Packer::new(name, 2, PackerPosition::default()), Vec::new());
                 for event in &events {
-                    parcels.extend(packer.add(0, |part| history::add_to(part, event)));
+                    packed_parts.extend(packer.add(0, |part| history::add_to(part, event)));
                 }
-                parcels.push(packer.finish());
-                self.faults.weather().rng.shuffle(&mut parcels);
-                for parcel in parcels {
-                    parcel.submit(&services, &Invocation::new(Duration::from_secs(60), Arc::default())).await?;
+                packed_parts.push(packer.finish());
+                self.faults.weather().rng.shuffle(&mut packed_parts);
+                for packed in packed_parts {
+                    packed.submit(&services, &Invocation::new(Duration::from_secs(60), Arc::default())).await?;
                 }
             }
         }
@@ -110,16 +109,19 @@ impl World {
     pub async fn check(&self, events: &[Event], rules: &Rules) -> Result<()> {
         Model::of(events, rules).check(self.index.documents())?;
         let services = self.calm();
-        let snapshot = State::for_reading(&services).snapshot().await?.context("there is no state")?;
-        let mut loads = snapshot.rows.scan(&[Load::TABLE], &[]).await?;
-        while let Some((name, load)) = loads.next_row::<Load>().await? {
+        let snapshot = State::new(services.store.clone(), services.clock.clone(), Duration::MAX)
+            .snapshot()
+            .await?
+            .context("there is no state")?;
+        let mut loads = snapshot.rows.all::<Load>().await?;
+        while let Some((name, load)) = loads.next().await? {
             // A restore that was killed never finishes.
             if is_restore(&name) && !load.has_all_parts() && !load.finished {
                 continue;
             }
-            let mut ledger = Ledger::default();
-            ledger.catch_up(&services.store, &name).await?;
-            ensure!(load.finished && ledger.covers(load.releases), "load {name} is not receipted: {load:?}");
+            let mut receipts = LoadReceipts::default();
+            receipts.catch_up(&services.store, &name).await?;
+            ensure!(load.finished && receipts.covers(load.releases), "load {name} is not receipted: {load:?}");
         }
         Ok(())
     }

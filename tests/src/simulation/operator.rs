@@ -1,13 +1,13 @@
 //! An operator who runs the real commands against the simulated stack, on a machine whose clock may be wrong.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use fonds::catalogue::{Catalogue, Stack};
-use fonds::commands::{backup, in_effect, reindex};
-use fonds_shared::Services;
-use fonds_shared::messaging::Part;
+use fonds_catalogue::decisions::in_effect;
+use fonds_catalogue::stack::Stack;
+use fonds_catalogue::{Catalogue, backup, reindex};
+use fonds_common::Services;
+use fonds_common::messaging::Part;
 
 use super::cloud::SettableClock;
 use super::world::{World, killed_after};
@@ -46,15 +46,11 @@ impl Operator {
     }
 
     fn catalogue(&self) -> Result<Catalogue> {
-        let stack = Stack {
-            services: Services { clock: self.clock.clone(), ..self.world.calm() },
-            config_key: None,
-            index_url: String::new(),
-            index_secret: None,
-            queues: BTreeMap::new(),
-            dead_letters: BTreeMap::new(),
+        let services = Services { clock: self.clock.clone(), ..self.world.calm() };
+        let mut catalogue = Catalogue {
+            pipeline: Box::new(Stack::default()),
+            ..Catalogue::new(services, self.world.index.clone(), String::new())?
         };
-        let mut catalogue = Catalogue::on_stack(stack, self.world.index.clone(), String::new())?;
         catalogue.part_records = 1 + self.world.faults.below(8);
         Ok(catalogue)
     }
@@ -62,21 +58,21 @@ impl Operator {
     /// Sends events as one load, and waits until they are in effect.
     pub async fn send(&self, events: &[Event]) -> Result<()> {
         let catalogue = self.catalogue()?;
-        let mut feed = catalogue.feed().await?;
-        let (began, lead, mut rulings) = (feed.began, feed.packer.lead(), Vec::new());
+        let mut writer = catalogue.new_load().await?;
+        let (began, lead, mut decisions) = (writer.began, writer.packer.lead(), Vec::new());
         for ((_, change), line) in events.iter().zip(1..) {
             let add = |part: &mut Part| {
-                let earlier = part.rulings.len();
+                let earlier = part.decisions.len();
                 history::add_to(part, &((began, line), change.clone()));
                 part.records.iter_mut().for_each(|record| record.lead = lead);
                 part.editions.iter_mut().for_each(|(_, edition)| edition.lead = lead);
-                rulings.extend_from_slice(&part.rulings[earlier..]);
+                decisions.extend_from_slice(&part.decisions[earlier..]);
             };
-            feed.add(0, add).await?;
+            writer.add(0, add).await?;
         }
-        feed.finish(|_| Ok(())).await?;
+        writer.finish().await?;
         if events.len() == 1 {
-            in_effect::confirm(&catalogue, &rulings).await?;
+            in_effect::confirm(&catalogue, &decisions).await?;
         }
         Ok(())
     }
@@ -91,15 +87,15 @@ impl Operator {
     pub async fn run(&self, chore: Chore, polls: usize) -> Option<Result<()>> {
         let command = async {
             let catalogue = self.catalogue()?;
-            match chore {
-                Chore::Restore(file) => backup::Opened::new("a backup".to_owned(), std::io::Cursor::new(file))?
+            Ok(match chore {
+                Chore::Restore(file) => backup::BackupReader::new("a backup".to_owned(), std::io::Cursor::new(file))?
                     .restore(&catalogue)
                     .await
                     .map(drop),
                 Chore::Reindex => reindex::rebuild(&catalogue, false).await.map(drop),
                 Chore::RollBack => reindex::roll_back(&catalogue).await.map(drop),
                 Chore::Finish => reindex::finish(&catalogue).await.map(drop),
-            }
+            }?)
         };
         killed_after(polls, || true, command).await
     }

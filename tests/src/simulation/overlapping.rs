@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use fonds_common::{EventBuffer, Handler, Incoming, Invocation, Stage};
 use fonds_matcher::{Matcher, Message};
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
 
 /// Handles half of a batch, and all of it right behind. Only the second call answers, so its
 /// success must vouch for what the first one wrote.
@@ -25,5 +25,9 @@ impl Handler for Overlapping {
     async fn handle(&self, messages: &[Message], invocation: &Invocation) -> Result<()> {
         let half = &messages[..messages.len().div_ceil(2)];
         futures::join!(self.0.handle(half, invocation), self.0.handle(messages, invocation)).1
+    }
+
+    async fn write_trail(&self, events: &EventBuffer) {
+        self.0.write_trail(events).await
     }
 }

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use fonds_rules::time::{DAY, SECOND};
-use fonds_shared::rejects;
-use fonds_shared::stage::Stage;
-use fonds_shared::state::{Entry, State};
+use fonds_common::{Stage, rejects};
+use fonds_model::Entry;
+use fonds_model::time::{DAY, SECOND};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
@@ -90,7 +89,7 @@ impl Play {
         self.operator.send(&batch).await?;
         // A block is in effect once its command has returned, whatever else is on its way.
         if let [(_, Change::Decide(Target::Work(id), Decision::Block))] = &batch[..] {
-            let snapshot = State::for_reading(&self.world.calm()).snapshot().await?.context("there is no state")?;
+            let snapshot = self.world.state().snapshot().await?.context("there is no state")?;
             if snapshot.rows.row::<Entry>(id).await?.work.is_some() {
                 self.world.index.contents().taken_down.insert(id.clone());
             }

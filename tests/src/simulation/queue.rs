@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use fonds_shared::clock::Clock;
-use fonds_shared::messaging::QueueId;
-use fonds_shared::messaging::queue::{FIRST_SENT, Outgoing, Queue};
-use fonds_shared::patience::CallError;
+use fonds_common::messaging::QueueId;
+use fonds_common::messaging::queue::{FIRST_SENT, Outgoing, Queue};
+use fonds_common::{CallError, Clock};
 use futures::FutureExt;
 use serde_json::json;
 use tokio::time::Instant;

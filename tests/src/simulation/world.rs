@@ -6,11 +6,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use fonds_rules::config::MergeConfig;
-use fonds_shared::Services;
-use fonds_shared::messaging::QueueId;
-use fonds_shared::stage::{Handler, Invocation, Stage};
-use fonds_shared::state::State;
+use fonds_common::messaging::QueueId;
+use fonds_common::outbox_mark::mark_handed_on;
+use fonds_common::{Handler, Invocation, Services, Stage};
+use fonds_model::MergeConfig;
+use fonds_state::State;
 use object_store::memory::InMemory;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -73,6 +73,12 @@ impl World {
         self.cloud.services(&Life::new(Faults::new(0, 0.0)))
     }
 
+    /// The state, read without faults.
+    pub fn state(&self) -> State {
+        let services = self.calm();
+        State::new(services.store, services.clock, Duration::from_secs(3600))
+    }
+
     pub fn loader(services: Services, part_records: usize) -> fonds_loader::Loader {
         let store = services.store.clone();
         fonds_loader::Loader::new(
@@ -110,10 +116,10 @@ impl World {
         let cache_bytes = [0, 1 << 20][self.faults.below(2)];
         let (part_records, erasure_days) = (1 + self.faults.below(6), [0, 7][self.faults.below(2)]);
         let overlapping = self.faults.below(3) == 1;
-        let chores =
+        let log =
             fonds_housekeeper::Settings { snapshot_lifetime: SNAPSHOT_LIFETIME, erasure_days, ..Default::default() };
         for stage in Stage::ALL.into_iter().filter(|stage| !except.contains(stage)) {
-            let chores = chores.clone();
+            let log = log.clone();
             match stage {
                 Stage::Loader => self.run(move |_, services, _| Self::loader(services, part_records)),
                 Stage::Matcher if overlapping => {
@@ -126,7 +132,7 @@ impl World {
                 }
                 Stage::Ingestor => self.run(|world, services, life| world.ingestor(services, life)),
                 Stage::Housekeeper => {
-                    self.run(move |_, services, _| fonds_housekeeper::Housekeeper::new(services, chores.clone()))
+                    self.run(move |_, services, _| fonds_housekeeper::Housekeeper::new(services, log.clone()))
                 }
             }
         }
@@ -168,8 +174,8 @@ impl World {
                     let life = Life::new(faults.clone());
                     (life.clone(), self.cloud.function(&life, |services| build(&self, services, &life)), config.clone())
                 });
-            if no_outbox && let Ok(Some(snapshot)) = State::for_reading(&self.calm()).snapshot().await {
-                fonds_matcher::mark_handed_on(&self.calm().store, snapshot.meta.number).await.unwrap();
+            if no_outbox && let Ok(Some(snapshot)) = self.state().snapshot().await {
+                mark_handed_on(&self.calm().store, snapshot.meta.number).await.unwrap();
             }
             life.committing.store(false, Relaxed);
             life.freeze.lock().unwrap().0 = overdue.then(|| faults.below(20));
@@ -194,13 +200,8 @@ impl World {
                 && self.sabotage == Some(Sabotage::NoWaitForDurability)
                 && life.committing.load(Relaxed)
             {
-                let committed = State::for_reading(&self.calm())
-                    .snapshot()
-                    .await
-                    .ok()
-                    .flatten()
-                    .map(|snapshot| snapshot.meta.number);
-                let began = fonds_shared::clock::Clock::now(&*self.cloud.clock) - started.elapsed().as_micros() as i64;
+                let committed = self.state().snapshot().await.ok().flatten().map(|snapshot| snapshot.meta.number);
+                let began = fonds_common::Clock::now(&*self.cloud.clock) - started.elapsed().as_micros() as i64;
                 if committed < Some(began as u64) {
                     queue.settle(&event, &Default::default());
                 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use fonds_shared::messaging::wire::Unreadable;
-use fonds_shared::rejects;
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
+use fonds_common::messaging::wire::Unreadable;
+use fonds_common::{Handler, Incoming, Invocation, Stage, rejects};
 use fonds_tests::simulation::faults::Life;
 use fonds_tests::simulation::simulated;
 use serde_json::json;

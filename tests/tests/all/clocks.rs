@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use fonds_rules::time::{DAY, SECOND};
-use fonds_shared::stage::Stage;
-use fonds_shared::store;
+use fonds_common::{Stage, store};
+use fonds_model::time::{DAY, SECOND};
 use fonds_tests::simulation::simulated;
 use serde_json::{Value, json};
 

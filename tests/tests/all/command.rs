@@ -114,8 +114,9 @@ fn searches(fonds: Fonds) {
         "{tree}"
     );
     if let Some(index) = &fonds.index {
-        let count: serde_json::Value =
-            reqwest::blocking::get(format!("{index}-visible/_count")).unwrap().json().unwrap();
+        let reply =
+            fonds_tests::http::send(fonds_tests::http::client().get(format!("{index}-visible/_count"))).unwrap();
+        let count: serde_json::Value = serde_json::from_str(&reply.text).unwrap();
         assert_eq!(count["count"], fonds.export().values().filter(|document| document["status"] == "visible").count());
     }
 }
@@ -152,13 +153,8 @@ fn a_document_that_the_index_refuses_shows_as_failed() {
     let fonds = Fonds::on_opensearch();
     fonds.load(&[json!({"id": "a", "title": "Old"})]);
     let mapping = json!({"properties": {"other_titles": {"type": "text", "analyzer": "folded", "fields": {"number": {"type": "long"}}}}});
-    reqwest::blocking::Client::new()
-        .put(format!("{}/_mapping", fonds.index.as_ref().unwrap()))
-        .json(&mapping)
-        .send()
-        .unwrap()
-        .error_for_status()
-        .unwrap();
+    let request = fonds_tests::http::client().put(format!("{}/_mapping", fonds.index.as_ref().unwrap())).json(&mapping);
+    assert_eq!(fonds_tests::http::send(request).unwrap().status, 200);
     let (_, error) = fonds.exits(
         3,
         &["load"],

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use fonds_common::messaging::{Part, Sequence};
+use fonds_common::{Handler, Invocation, Services, Stage};
 use fonds_matcher::{Matcher, Message, Settings};
-use fonds_shared::Services;
-use fonds_shared::messaging::{Part, Sequence};
-use fonds_shared::stage::{Handler, Invocation, Stage};
 use fonds_tests::history;
 use fonds_tests::intercept::{Hook, Request};
 use fonds_tests::model::{Event, Rules};
@@ -82,7 +81,7 @@ fn what_the_command_had_only_queued_when_it_died_is_indexed_by_the_next() {
         let world = calm_world();
         let invocation = Invocation::new(Duration::from_secs(3600), Arc::default());
         // Its queues are its own, and go with it.
-        let doomed = embedded_matcher(Services { post: calm_world().calm().post, ..world.calm() });
+        let doomed = embedded_matcher(Services { messenger: calm_world().calm().messenger, ..world.calm() });
         let events = arriving(1, [json!({"id": "a", "status": "suppressed"}), json!({"id": "b"}), json!({"id": "c"})]);
         for event in &events {
             doomed.handle(&part_of(event, Sequence::Alone), &invocation).await.unwrap();

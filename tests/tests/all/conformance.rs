@@ -3,22 +3,39 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fonds::embedded_index::EmbeddedIndex;
-use fonds_rules::document::DocumentStatus::{Deleted, Suppressed, Visible};
-use fonds_shared::aws::Aws;
-use fonds_shared::clock::{Clock, SystemClock};
-use fonds_shared::index::{Generation, Index, MissingIndex, RemoteIndex, Written};
-use fonds_shared::messaging::Built;
-use fonds_shared::messaging::queue::{Outgoing, Queue, send_all};
-use fonds_shared::store::{self, Store};
+use fonds_common::aws::Aws;
+use fonds_common::messaging::queue::{Outgoing, Queue, send_all};
+use fonds_common::store::layer::{Layer, Layered};
+use fonds_common::store::{self, Store};
+use fonds_common::{Clock, SystemClock, random_name};
+use fonds_index::{EmbeddedIndex, Index, MissingIndex, RemoteIndex, Written};
+use fonds_model::DocumentStatus::{Deleted, Suppressed, Visible};
+use fonds_model::{BuiltDocument, Generation};
 use fonds_tests::memory_index::MemoryIndex;
 use fonds_tests::simulation::cloud::TokioClock;
 use fonds_tests::simulation::faults::{Faults, Life};
 use fonds_tests::simulation::queue::{MemoryQueue, QueueClient};
 use futures::TryStreamExt;
-use object_store::{Error, GetOptions, ObjectStoreExt, PutMode, path::Path};
+use object_store::path::Path;
+use object_store::{Error, GetOptions, ObjectStoreExt, PutMode};
 
 use crate::support::{SPAWNING, calm_world, new_remote_index, required};
+
+/// The state reaches its store through a layer, which gathers multipart uploads. This layer does nothing else.
+#[derive(Clone, Debug)]
+struct Unchanged;
+
+#[async_trait::async_trait]
+impl Layer for Unchanged {
+    async fn get(
+        &self,
+        inner: &Store,
+        location: &Path,
+        options: GetOptions,
+    ) -> object_store::Result<object_store::GetResult> {
+        inner.get_opts(location, options).await
+    }
+}
 
 async fn emulated_aws() -> Aws {
     let endpoint = required("AWS_ENDPOINT_URL");
@@ -44,7 +61,7 @@ async fn is_a_store(store: Store) {
     ));
 
     let large: Vec<u8> = (0..9_000_000_u32).map(|n| (n % 251) as u8).collect();
-    let mut upload = store.put_multipart(&"a/b/large".into()).await.unwrap();
+    let mut upload = Layered(Unchanged, store.clone()).put_multipart(&"a/b/large".into()).await.unwrap();
     for part in large.chunks(5 << 20) {
         upload.put_part(part.to_vec().into()).await.unwrap();
     }
@@ -70,7 +87,7 @@ async fn disk_and_the_simulated_store_are_stores() {
 #[tokio::test]
 #[ignore = "needs an S3 emulator"]
 async fn s3_is_a_store() {
-    let (aws, name) = (emulated_aws().await, format!("test-{}", fonds_shared::random_name()));
+    let (aws, name) = (emulated_aws().await, format!("test-{}", random_name()));
     assert!(store::read_if_there(&aws.bucket(&name), "key").await.is_err(), "a missing bucket is no missing key");
     let region = required("AWS_REGION");
     let place = (region != "us-east-1").then(|| {
@@ -94,7 +111,7 @@ async fn is_an_index(index: &dyn Index) {
         }
         hits.into_iter().map(|hit| hit.json).collect::<Vec<_>>()
     };
-    assert!(index.write(&first, 1, &[Built::bare("a", Visible)]).await.unwrap_err().is::<MissingIndex>());
+    assert!(index.write(&first, 1, &[BuiltDocument::bare("a", Visible)]).await.unwrap_err().is::<MissingIndex>());
     assert!(index.count(None).await.unwrap_err().is::<MissingIndex>());
     assert!(!index.exists(&first).await.unwrap() && index.published().await.unwrap().is_none());
     for generation in [&first, &first, &second] {
@@ -103,12 +120,12 @@ async fn is_an_index(index: &dyn Index) {
     index.publish(&first).await.unwrap();
 
     let writes = [
-        (5, Built::bare("a", Deleted)),
-        (4, Built::bare("a", Visible)),
-        (5, Built::bare("b", Visible)),
-        (6, Built::bare("b", Suppressed)),
-        (5, Built::bare("c", Visible)),
-        (6, Built::removal("c")),
+        (5, BuiltDocument::bare("a", Deleted)),
+        (4, BuiltDocument::bare("a", Visible)),
+        (5, BuiltDocument::bare("b", Visible)),
+        (6, BuiltDocument::bare("b", Suppressed)),
+        (5, BuiltDocument::bare("c", Visible)),
+        (6, BuiltDocument::removal("c")),
     ];
     for (version, document) in writes.iter().chain(&writes[..4]) {
         assert_eq!(index.write(&first, *version, std::slice::from_ref(document)).await.unwrap(), [Written::Done]);
@@ -161,7 +178,7 @@ async fn is_a_fifo_queue(queue: &dyn Queue, receive: impl AsyncFn() -> Vec<(Stri
 
 #[tokio::test]
 async fn the_simulated_queue_is_a_queue() {
-    let queue = Arc::new(MemoryQueue::new(fonds_shared::stage::Stage::Matcher.into(), Arc::new(SystemClock)));
+    let queue = Arc::new(MemoryQueue::new(fonds_common::Stage::Matcher.into(), Arc::new(SystemClock)));
     let receive = async || {
         queue
             .receive(10, Duration::from_secs(60))
@@ -177,11 +194,8 @@ async fn the_simulated_queue_is_a_queue() {
 #[ignore = "needs an SQS emulator"]
 async fn sqs_is_a_queue() {
     let aws = emulated_aws().await;
-    let creation = aws
-        .sqs()
-        .create_queue()
-        .queue_name(format!("{}.fifo", fonds_shared::random_name()))
-        .attributes("FifoQueue".into(), "true");
+    let creation =
+        aws.sqs().create_queue().queue_name(format!("{}.fifo", random_name())).attributes("FifoQueue".into(), "true");
     let queue = aws.queue(creation.send().await.unwrap().queue_url().unwrap());
     let receive = async || {
         queue.receive().await.unwrap().into_iter().map(|received| (received.receipt, received.message.body)).collect()

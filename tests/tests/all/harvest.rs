@@ -1,7 +1,8 @@
 //! `fonds harvest`, against a repository on a loopback port.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::extract::{Query, RawQuery};

@@ -10,6 +10,7 @@ mod conformance;
 mod crashes;
 mod erasure;
 mod harvest;
+mod layout;
 mod limits;
 mod operations;
 mod properties;

@@ -1,9 +1,7 @@
 //! The operator's commands, on a data folder.
 
-use fonds::embedded_index::EmbeddedIndex;
-use fonds_rules::document::DocumentStatus;
-use fonds_shared::index::Index;
-use fonds_shared::messaging::Built;
+use fonds_index::{EmbeddedIndex, Index};
+use fonds_model::{BuiltDocument, DocumentStatus};
 use serde_json::json;
 
 use crate::support::*;
@@ -30,9 +28,9 @@ async fn verify_finds_and_mends_what_was_done_behind_its_back() {
     let index = EmbeddedIndex::new(fonds.data().join("index"));
     let generation = index.published().await.unwrap().unwrap();
     let meddling = [
-        Built::bare("lib/1003", DocumentStatus::Deleted),
-        Built::removal("lib/1004"),
-        Built::bare("stranger", DocumentStatus::Visible),
+        BuiltDocument::bare("lib/1003", DocumentStatus::Deleted),
+        BuiltDocument::removal("lib/1004"),
+        BuiltDocument::bare("stranger", DocumentStatus::Visible),
     ];
     index.write(&generation, chrono::Utc::now().timestamp_micros() as u64, &meddling).await.unwrap();
     index.refresh(&generation).await.unwrap();

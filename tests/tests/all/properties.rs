@@ -1,7 +1,8 @@
 //! Random histories, in any order and batch size, against the model.
 
-use fonds::commands::backup;
-use fonds_rules::document::DocumentStatus;
+use fonds_catalogue::backup;
+use fonds_common::Packer;
+use fonds_model::DocumentStatus;
 use fonds_tests::history::{self, Histories};
 use fonds_tests::model::{Change, Decision, Event, Model, Rules, Target};
 use serde_json::json;
@@ -81,13 +82,13 @@ async fn groups_cross_the_size_limit_both_ways() {
 async fn a_load_of_many_parts_is_applied_in_order() {
     let pipeline = InMemory::new(&Rules::default());
     let events = arriving(1, (0..900).map(|n| json!({"id": format!("r{}", n % 30), "version": n, "title": n.to_string(), "parent": format!("r{}", n % 7), "links": [format!("key{}", n % 50)]})));
-    let mut feed = pipeline.catalogue.feed().await.unwrap();
-    feed.packer = fonds_loader::Packer::new(feed.load.clone(), 1, Default::default());
+    let mut writer = pipeline.catalogue.new_load().await.unwrap();
+    writer.packer = Packer::new(writer.load.clone(), 1, Default::default());
     for event in &events {
-        feed.add(0, |part| history::add_to(part, event)).await.unwrap();
+        writer.add(0, |part| history::add_to(part, event)).await.unwrap();
     }
-    let fed = feed.finish(|_| Ok(())).await.unwrap();
-    assert_eq!((fed.outcomes.changed, fed.outcomes.stale, fed.documents_written), (900, 0, 30));
+    let outcome = writer.finish().await.unwrap();
+    assert_eq!((outcome.outcomes.changed, outcome.outcomes.stale, outcome.documents_written), (900, 0, 30));
     Model::of(&events, &Rules::default()).check(pipeline.index.documents()).unwrap();
 }
 
@@ -143,7 +144,7 @@ async fn a_backup_restores_to_the_same_documents_which_then_change_alike() {
         }
         backup::write(&original.catalogue, &mut file).await.unwrap();
         copy.catalogue.part_records = histories.rng.usize(1..20);
-        let opened = backup::Opened::new("a backup".to_owned(), std::io::Cursor::new(file)).unwrap();
+        let opened = backup::BackupReader::new("a backup".to_owned(), std::io::Cursor::new(file)).unwrap();
         opened.restore(&copy.catalogue).await.unwrap();
         for _ in 0..3 {
             assert_eq!(documents_of(&copy.index), documents_of(&original.index), "seed {seed}");

@@ -43,7 +43,7 @@ fn reindexes(fonds: Fonds) {
     assert_eq!(fonds.json(&["reindex", "--finish"])["generations"], json!([first]));
 
     match &fonds.index {
-        Some(index) => drop(reqwest::blocking::Client::new().delete(format!("{index}-*")).send().unwrap()),
+        Some(index) => drop(fonds_tests::http::send(fonds_tests::http::client().delete(format!("{index}-*"))).unwrap()),
         None => std::fs::remove_dir_all(fonds.data().join("index")).unwrap(),
     }
     assert!(fonds.exits(1, &["load"], "").1.contains("`fonds reindex` builds it again"));

@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use fonds_rules::document::DocumentStatus;
-use fonds_shared::index::{Generation, Index, RemoteIndex, Written};
-use fonds_shared::messaging::Built;
+use fonds_index::{Index, RemoteIndex, Written};
+use fonds_model::{BuiltDocument, DocumentStatus, Generation};
 
 use crate::support::serve;
 
@@ -20,7 +19,7 @@ async fn write(ids: &[&str], status: fn(usize, &str) -> u16) -> (anyhow::Result<
         (StatusCode::from_u16(status(*count - 1, &body)).unwrap(), format!(r#"{{"items":[{items}]}}"#))
     };
     let address = serve(axum::Router::new().fallback(answer)).replace("://", "://user:s3cret@");
-    let documents: Vec<Built> = ids.iter().map(|id| Built::bare(id, DocumentStatus::Deleted)).collect();
+    let documents: Vec<BuiltDocument> = ids.iter().map(|id| BuiltDocument::bare(id, DocumentStatus::Deleted)).collect();
     let outcome = RemoteIndex::new(&format!("{address}/works"), None)
         .unwrap()
         .write(&Generation("g".into()), 1, &documents)

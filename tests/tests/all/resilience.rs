@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use fonds_shared::messaging::{Bulk, Job};
-use fonds_shared::patience::Patience;
-use fonds_shared::stage::{Handler, Incoming, Invocation, Stage};
-use fonds_shared::store::{self, Patient, Store};
+use fonds_common::messaging::{Bulk, Job};
+use fonds_common::store::{self, RetryingStore, Store};
+use fonds_common::{Handler, Incoming, Invocation, RetryPolicy, Stage};
 use fonds_tests::intercept::{Hook, Intercepted, Request, Service};
 use fonds_tests::model::{Event, Model, Rules};
 use fonds_tests::simulation::faults::Life;
@@ -238,8 +237,8 @@ fn when_one_call_in_a_hundred_stalls_the_slowest_in_a_thousand_stays_under_a_sec
             times.sort();
             times[times.len() * 999 / 1000]
         };
-        let (without, with) = (slowest(bare.clone()).await, slowest(Patient::wrap(bare, Patience::AWS)).await);
-        println!("p99.9 is {without:?} without patience, and {with:?} with");
+        let (without, with) = (slowest(bare.clone()).await, slowest(RetryingStore::wrap(bare, RetryPolicy::AWS)).await);
+        println!("p99.9 is {without:?} without retries, and {with:?} with");
         assert!(without >= Duration::from_secs(10) && with < Duration::from_secs(1));
     });
 }
@@ -255,7 +254,7 @@ fn a_deleted_records_content_is_gone_from_the_store_after_eight_days() {
         let mut folders = std::collections::BTreeSet::new();
         for object in store::list(store, "").await.unwrap() {
             let stored = store::read(store, object.location.as_ref()).await.unwrap();
-            let bytes = if fonds_shared::messaging::wire::is_ours(&stored) {
+            let bytes = if fonds_common::messaging::wire::is_ours(&stored) {
                 zstd::decode_all(&stored[8..]).unwrap()
             } else {
                 stored.to_vec()

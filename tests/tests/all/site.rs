@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 
-use reqwest::blocking::{Client, Response};
+use fonds_tests::http::{Reply, send};
+use reqwest::Client;
 use serde_json::{Value, json};
 
 use crate::support::{Fonds, lines_of};
@@ -19,27 +20,27 @@ impl Site {
         let (mut server, mut line) = (fonds.start(&["serve", "--json", "--listen", "127.0.0.1:0"]), String::new());
         BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let url = serde_json::from_str::<Value>(&line).unwrap()["url"].as_str().unwrap().to_owned();
-        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
-        Self { server, url, client }
+        Self { server, url, client: fonds_tests::http::client() }
     }
 
-    fn get(&self, address: &str) -> Response {
-        self.client.get(format!("{}{}", self.url, &address[1..])).send().unwrap()
+    fn get(&self, address: &str) -> Reply {
+        send(self.client.get(format!("{}{}", self.url, &address[1..]))).unwrap()
     }
 
     #[track_caller]
     fn page(&self, address: &str) -> String {
         let response = self.get(address);
-        assert_eq!(response.status(), 200, "{address}");
-        response.text().unwrap()
+        assert_eq!(response.status, 200, "{address}");
+        response.text
     }
 
     /// Every page that could be about these ids, whatever its status.
     fn everything(&self, ids: &[&str]) -> String {
         let about = ["/work?id=", "/merging?id=", "/trail?id=", "/?q=", "/?within="];
         let about = ids.iter().flat_map(|id| about.map(|start| format!("{start}{id}")));
-        let pages = about.chain(["/", "/problems", "/status"].map(String::from)).map(|address| self.get(&address));
-        pages.inspect(|page| assert!(page.status() != 500, "{}", page.url())).map(|page| page.text().unwrap()).collect()
+        let pages =
+            about.chain(["/", "/problems", "/status"].map(String::from)).map(|address| (self.get(&address), address));
+        pages.inspect(|(page, address)| assert!(page.status != 500, "{address}")).map(|(page, _)| page.text).collect()
     }
 }
 
@@ -59,14 +60,11 @@ fn searches_and_shows_works(fonds: Fonds) {
     assert!(site.page("/?q=lenses&within=arc/MQ/1").contains("1 work<"));
 
     let merged = site.get("/work?id=lib/1001");
-    assert_eq!(
-        (merged.status().as_u16(), &merged.headers()["location"]),
-        (307, &"/work?id=arc/MQ/2/1".parse().unwrap())
-    );
+    assert_eq!((merged.status.as_u16(), &merged.headers["location"]), (307, &"/work?id=arc/MQ/2/1".parse().unwrap()));
     let why = site.page("/merging?id=arc/MQ/2/1");
     assert!(why.contains("scan/77 links shelf:MS 88") && why.contains("Where each field came from"));
     assert_eq!(
-        ["lib/0999", "arc/MQ/3/1", "nothing"].map(|id| site.get(&format!("/work?id={id}")).status()),
+        ["lib/0999", "arc/MQ/3/1", "nothing"].map(|id| site.get(&format!("/work?id={id}")).status),
         [410, 404, 404]
     );
 
@@ -92,13 +90,13 @@ fn it_does_so_on_opensearch_too() {
 fn it_only_reads_and_answers_only_to_loopback_names() {
     let fonds = Fonds::new().with_example();
     let site = Site::of(&fonds);
-    assert_eq!(site.client.post(&site.url).send().unwrap().status(), 405);
+    assert_eq!(send(site.client.post(&site.url)).unwrap().status, 405);
     for (host, status) in
         [("localhost:80", 200), ("[::1]:80", 200), ("example.org", 403), ("localhost.example.org", 403)]
     {
-        let response = site.client.get(&site.url).header("host", host).send().unwrap();
-        assert_eq!(response.status(), status, "{host}");
-        assert!(response.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
+        let response = send(site.client.get(&site.url).header("host", host)).unwrap();
+        assert_eq!(response.status, status, "{host}");
+        assert!(response.headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
     }
 }
 

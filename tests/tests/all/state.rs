@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use fonds_shared::state::{Batch, Census, Meta, Row, State, Table};
+use fonds_state::{Batch, Meta, Row, State, StatusCounts, Table};
 use fonds_tests::simulation::simulated;
 
 use crate::support::calm_world;
 
 fn empty_state() -> State {
-    State::new(&calm_world().calm(), Duration::from_secs(3600))
+    calm_world().state()
 }
 
 /// SlateDB would by default flush this much by itself, part of the way through.
@@ -19,7 +19,7 @@ fn a_large_commit_is_whole_or_absent() {
         for finished in [false, true] {
             let (writer, mut batch) = (state.writer().await.unwrap(), Batch::default());
             for number in 0..3000_u32 {
-                batch.set(&[b"b", &number.to_be_bytes()], &[1; 30_000]);
+                batch.set_body(&format!("{number:04}"), &"x".repeat(30_000));
             }
             writer.write(batch).await.unwrap();
             tokio::time::sleep(Duration::from_secs(120)).await;
@@ -30,8 +30,8 @@ fn a_large_commit_is_whole_or_absent() {
             tokio::time::sleep(Duration::from_secs(120)).await;
 
             let next = state.writer().await.unwrap();
-            let (mut scan, mut rows) = (next.rows.scan(b"b", &[]).await.unwrap(), 0);
-            while scan.next().await.unwrap().is_some() {
+            let (mut scan, mut rows) = (next.rows.all_bodies().await.unwrap(), 0);
+            while scan.next(&format!("{rows:04}")).await.is_ok() {
                 rows += 1;
             }
             assert_eq!((rows, next.uncompacted()), if finished { (3000, 1) } else { (0, 0) });
@@ -46,14 +46,14 @@ fn reading_a_table_whole_keeps_the_edits_that_were_put_away() {
         let names: Vec<String> = (0..5000).map(|number| number.to_string()).collect();
         let all = || names.iter().map(String::as_str).collect();
         let (mut meta, mut batch) = (Meta::default(), Batch::default());
-        let mut table = Table::<Census>::new(&meta, usize::MAX);
+        let mut table = Table::<StatusCounts>::new(&meta, usize::MAX);
         table.load(&writer.rows, all()).await.unwrap();
         names.iter().for_each(|name| table.edit(name).0[0] = 1);
         table.flush(&mut batch, &mut meta);
         writer.write(batch).await.unwrap();
-        assert_eq!(meta.sizes[&char::from(Census::TABLE)].rows, 5000);
+        assert_eq!(meta.sizes[&char::from(StatusCounts::TABLE)].rows, 5000);
 
-        let mut table = Table::<Census>::new(&meta, usize::MAX);
+        let mut table = Table::<StatusCounts>::new(&meta, usize::MAX);
         table.load(&writer.rows, vec!["7"]).await.unwrap();
         table.edit("7").0[0] = 2;
         table.put_away("7", &mut Batch::default());

@@ -3,9 +3,8 @@
 
 use std::time::Duration;
 
-use fonds_shared::stage::Stage;
-use fonds_shared::state::{Meta, State};
-use fonds_shared::store;
+use fonds_common::{Stage, store};
+use fonds_state::Meta;
 use fonds_tests::simulation::faults::Faults;
 use fonds_tests::simulation::simulated;
 use fonds_tests::simulation::world::World;
@@ -56,10 +55,10 @@ async fn stack_in_format_1(world: &World) -> Documents {
         store::write(&world.calm().store, key, std::fs::read(&file).unwrap()).await.unwrap();
     }
     for message in lines("messages.jsonl") {
-        let stage = Stage::ALL.into_iter().find(|stage| message["stage"] == stage.name()).unwrap();
+        let stage = Stage::ALL.into_iter().find(|stage| message["stage"] == stage.to_string()).unwrap();
         world.cloud.send(stage, message["body"].as_str().unwrap());
     }
-    let generation = &State::for_reading(&world.calm()).snapshot().await.unwrap().unwrap().meta.generations[0];
+    let generation = &world.state().snapshot().await.unwrap().unwrap().meta.generations[0];
     world.index.fill(generation, &lines("documents.jsonl")).await;
     by_id(lines("documents.jsonl"))
 }

@@ -5,10 +5,11 @@ use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
-use fonds::catalogue::Catalogue;
-use fonds_shared::Services;
-use fonds_shared::stage::Invocation;
-use fonds_shared::store::Store;
+use fonds::local::{Place, in_process};
+use fonds_catalogue::Catalogue;
+use fonds_common::store::Store;
+use fonds_common::{Invocation, Packer, Services, random_name};
+use fonds_index::EmbeddedIndex;
 use fonds_tests::history;
 use fonds_tests::memory_index::MemoryIndex;
 use fonds_tests::model::{Change, Event, Rules};
@@ -31,7 +32,7 @@ pub fn required(variable: &str) -> String {
 }
 
 pub fn new_remote_index() -> String {
-    format!("{}/test-{}", required("FONDS_TEST_OPENSEARCH_URL"), fonds_shared::random_name())
+    format!("{}/test-{}", required("FONDS_TEST_OPENSEARCH_URL"), random_name())
 }
 
 pub fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
@@ -187,10 +188,9 @@ impl Fonds {
 
     /// What a reader of the embedded index sees, with no command run to finish earlier work.
     pub fn index_as_it_is(&self) -> Documents {
-        let index = fonds::embedded_index::EmbeddedIndex::new(self.data().join("index"));
-        let hits = futures::executor::block_on(futures::TryStreamExt::try_concat(fonds_shared::index::Index::scan(
-            &index, None,
-        )));
+        let index = EmbeddedIndex::new(self.data().join("index"));
+        let hits =
+            futures::executor::block_on(futures::TryStreamExt::try_concat(fonds_index::Index::scan(&index, None)));
         by_id(hits.unwrap().iter().map(|hit| serde_json::from_str(&hit.json).unwrap()))
     }
 
@@ -206,7 +206,7 @@ impl Fonds {
 impl Drop for Fonds {
     fn drop(&mut self) {
         if let Some(index) = &self.index {
-            let _ = reqwest::blocking::Client::new().delete(format!("{index}-*")).send();
+            let _ = fonds_tests::http::send(fonds_tests::http::client().delete(format!("{index}-*")));
         }
     }
 }
@@ -223,7 +223,7 @@ impl InMemory {
         let (store, index): (Store, _) =
             (Arc::new(object_store::memory::InMemory::new()), Arc::new(MemoryIndex::default()));
         Self {
-            catalogue: Catalogue::in_process(store.clone(), index.clone(), Some(rules.toml()), None).unwrap(),
+            catalogue: in_process(store.clone(), index.clone(), Some(rules.toml()), None, Place::Given).unwrap(),
             store,
             index,
         }
@@ -232,13 +232,13 @@ impl InMemory {
     /// Starts the stages again, with nothing cached.
     pub fn restart(&mut self, rules: &Rules) {
         self.catalogue =
-            Catalogue::in_process(self.store.clone(), self.index.clone(), Some(rules.toml()), None).unwrap();
+            in_process(self.store.clone(), self.index.clone(), Some(rules.toml()), None, Place::Given).unwrap();
     }
 
     /// Returns how many documents were written.
     pub async fn load(&self, events: &[Event]) -> u64 {
         let fill = |part: &mut _, _| events.iter().for_each(|event| history::add_to(part, event));
-        self.catalogue.submit(fill).await.unwrap().documents_written
+        self.catalogue.apply(fill).await.unwrap().documents_written
     }
 }
 
@@ -258,26 +258,26 @@ pub fn arriving(time: i64, records: impl IntoIterator<Item = Value>) -> Vec<Even
 pub async fn wait_out_stalled_loads(world: &World) {
     world.quiet().await.unwrap();
     tokio::time::sleep(Duration::from_secs(900)).await;
-    world.cloud.send(fonds_shared::stage::Stage::Housekeeper, "scheduled");
+    world.cloud.send(fonds_common::Stage::Housekeeper, "scheduled");
     world.quiet().await.unwrap();
 }
 
-pub async fn rejects_of(world: &World) -> Vec<fonds_shared::rejects::Reject> {
+pub async fn rejects_of(world: &World) -> Vec<fonds_common::rejects::Reject> {
     let mut rejects = Vec::new();
     let keep = |reject| {
         rejects.push(reject);
         Ok(())
     };
-    fonds_shared::rejects::each(&world.calm().store, None, keep).await.unwrap();
+    fonds_common::rejects::each(&world.calm().store, None, keep).await.unwrap();
     rejects
 }
 
 /// Sends a load, with or without its last part.
 pub async fn submit(services: &Services, events: &[Event], whole: bool) {
-    let mut packer = fonds_loader::Packer::new(fonds_shared::random_name(), events.len(), Default::default());
+    let mut packer = Packer::new(random_name(), events.len(), Default::default());
     let part = packer.add(0, |part| events.iter().for_each(|event| history::add_to(part, event)));
-    for parcel in part.into_iter().chain(whole.then(|| packer.finish())) {
-        parcel.submit(services, &Invocation::new(Duration::from_secs(60), Arc::default())).await.unwrap();
+    for packed in part.into_iter().chain(whole.then(|| packer.finish())) {
+        packed.submit(services, &Invocation::new(Duration::from_secs(60), Arc::default())).await.unwrap();
     }
 }
 

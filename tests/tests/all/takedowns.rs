@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use fonds::embedded_index::EmbeddedIndex;
-use fonds_rules::document::DocumentStatus;
-use fonds_shared::index::Index;
-use fonds_shared::messaging::{Built, Lane, QueueId, Request, wire};
-use fonds_shared::stage::Stage;
-use fonds_shared::store;
+use fonds_common::messaging::{Lane, QueueId, Request, wire};
+use fonds_common::{Stage, store};
+use fonds_index::{EmbeddedIndex, Index};
+use fonds_model::{BuiltDocument, DocumentStatus};
 use fonds_tests::model::{Change, Decision, Target};
 use fonds_tests::simulation::simulated;
 use object_store::ObjectStoreExt;
@@ -112,7 +110,7 @@ async fn block_says_hidden_only_once_the_index_hides_it() {
     let fonds = Fonds::new().with_example();
     let index = EmbeddedIndex::new(fonds.data().join("index"));
     let generation = index.published().await.unwrap().unwrap();
-    index.write(&generation, u64::MAX / 2, &[Built::bare("lib/1004", DocumentStatus::Visible)]).await.unwrap();
+    index.write(&generation, u64::MAX / 2, &[BuiltDocument::bare("lib/1004", DocumentStatus::Visible)]).await.unwrap();
     index.refresh(&generation).await.unwrap();
     for (arguments, input) in [(&["block", "lib/1004"][..], ""), (&["blocks", "--import", "-"], "id\nlib/1004\n")] {
         let (said, error) = fonds.exits(1, arguments, input);
@@ -208,10 +206,10 @@ fn a_message_of_our_own_that_does_not_decode_is_never_acknowledged() {
         let world = calm_world();
         let services = world.calm();
         store::write(&services.store, "journal/load/0", wire::pack(&wire::encode(&"no part")).unwrap()).await.unwrap();
-        services.post.send(Stage::Matcher, &Request::Part("journal/load/0".to_owned())).await.unwrap();
+        services.messenger.send(Stage::Matcher, &Request::Part("journal/load/0".to_owned())).await.unwrap();
         let stages = [Stage::Loader, Stage::Batcher, Stage::RelationEmbedder, Stage::Ingestor];
         for stage in stages {
-            services.post.send(stage, &[u64::MAX]).await.unwrap();
+            services.messenger.send(stage, &[u64::MAX]).await.unwrap();
         }
         world.start(&[]);
         tokio::time::sleep(Duration::from_secs(24 * 3600)).await;
@@ -234,7 +232,7 @@ fn takedowns_on_their_own_pass_the_loads_that_wait_at_every_stage() {
             world.cloud.queue(id).pause();
         }
         let (matcher, now) = (world.cloud.queue(Stage::Matcher), world.calm().clock.now());
-        world.calm().post.deliver(Stage::Matcher.into(), vec![wire::encode(&Request::Tick); 2000]).await.unwrap();
+        world.calm().messenger.deliver(Stage::Matcher.into(), vec![wire::encode(&Request::Tick); 2000]).await.unwrap();
         world.cloud.send(Stage::Loader, r#"{"id":"edited","title":"Later"}"#);
         world.cloud.send(Stage::Loader, r#"{"id":"deleted","status":"deleted"}"#);
         world.cloud.send(Stage::Loader, &oai_page(&[deletion("2021-01-01")]));

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fonds_rules::time::{DAY, Micros, SECOND};
-use fonds_shared::store::{self, Store};
-use fonds_shared::trail::report::{Cohort, Grouping, Selection, report};
-use fonds_shared::trail::{self, Events, Step, Trail};
+use fonds_common::store::{self, Store};
+use fonds_common::{EventBuffer, Events};
+use fonds_model::Step;
+use fonds_model::time::{DAY, Micros, SECOND};
+use fonds_trail::report::{Cohort, Grouping, Selection, report};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::RowAccessor;
 use serde_json::{Value, json};
 
-use crate::support::{Fonds, files, lines_of};
+use crate::support::{Fonds, files, in_repository, lines_of};
 
 const NOON: Micros = 20_000 * DAY + DAY / 2;
 
@@ -24,11 +25,11 @@ fn events(step: Step, time: Micros, load: &str, commit: u64, ids: &[&str]) -> Ev
     Events { step, time, load: load.to_owned(), commit, source, ids: ids.iter().map(|&id| id.to_owned()).collect() }
 }
 
-/// As one invocation does.
+/// Writes the events as one invocation would.
 async fn write(store: &Store, events: impl IntoIterator<Item = Events>) {
-    let trail = Trail::default();
+    let trail = EventBuffer::default();
     events.into_iter().for_each(|events| trail.add(events));
-    trail.write(store).await;
+    fonds_trail::write(store, &trail).await;
 }
 
 async fn keys(store: &Store) -> Vec<String> {
@@ -37,7 +38,7 @@ async fn keys(store: &Store) -> Vec<String> {
 
 type Row = (String, Micros, String, String, i64, String);
 
-/// As the `parquet` crate's own decoders read them.
+/// Every row of every file, read without the trail module.
 async fn rows(store: &Store) -> Vec<Row> {
     let mut rows = Vec::new();
     for key in keys(store).await {
@@ -63,7 +64,7 @@ async fn another_reader_finds_every_event_in_order_before_and_after_a_fold() {
     let (store, mut rng, mut expected) = (memory(), fastrand::Rng::with_seed(1), BTreeSet::new());
     let mut ids: Vec<String> = (0..30_000).map(|number| format!("é/{}", number * 7919 % 30_011)).collect();
     ids.extend(["x".repeat(512), "x".repeat(511), "x".to_owned(), "x\0".to_owned(), "\u{10ffff}".to_owned()]);
-    // Files of one row, of one block and a little, and of more occasions than a byte can number.
+    // Files of one row, of a few, of many distinct times, and of more than one row group.
     for (occasions, each) in [(1, 1), (1, 2), (1, 514), (300, 70), (3, 20_000)] {
         let mut written = Vec::new();
         for _ in 0..occasions {
@@ -84,10 +85,11 @@ async fn another_reader_finds_every_event_in_order_before_and_after_a_fold() {
     for files in [5, 1] {
         assert_eq!(keys(&store).await.len(), files);
         for id in ids.iter().rev().step_by(4001).chain(&ids[30_000..]).map(|id| &**id).chain(["é/1x", ""]) {
-            let found: Vec<Micros> = trail::history(&store, id).await.unwrap().iter().map(|event| event.time).collect();
+            let found: Vec<Micros> =
+                fonds_trail::history(&store, id).await.unwrap().iter().map(|event| event.time).collect();
             assert_eq!(found, expected.iter().filter(|row| row.0 == id).map(|row| row.1).collect::<Vec<_>>(), "{id}");
         }
-        trail::tidy(&store, NOON, 90, true).await.unwrap();
+        fonds_trail::tidy(&store, NOON, 90, true).await.unwrap();
     }
     assert!(rows(&store).await == expected);
 }
@@ -96,21 +98,21 @@ async fn another_reader_finds_every_event_in_order_before_and_after_a_fold() {
 async fn a_fold_waits_until_it_is_worthwhile_and_old_days_expire() {
     let store = memory();
     for number in 0..64 {
-        trail::tidy(&store, NOON, 90, false).await.unwrap();
+        fonds_trail::tidy(&store, NOON, 90, false).await.unwrap();
         assert_eq!(keys(&store).await.len(), number);
         write(&store, [events(Step::Read, NOON, &number.to_string(), 0, &["a"])]).await;
     }
-    trail::tidy(&store, NOON, 90, false).await.unwrap();
+    fonds_trail::tidy(&store, NOON, 90, false).await.unwrap();
     assert_eq!(keys(&store).await.len(), 1);
 
     // An invocation that runs past midnight.
     write(&store, [NOON, NOON + DAY].map(|time| events(Step::Read, time, "late", 0, &["b"]))).await;
-    trail::tidy(&store, NOON + DAY, 90, false).await.unwrap();
+    fonds_trail::tidy(&store, NOON + DAY, 90, false).await.unwrap();
     let days: Vec<String> = keys(&store).await.iter().map(|key| key[..25].to_owned()).collect();
     assert_eq!(days, ["trails/day=2024-10-04/fol", "trails/day=2024-10-05/new"]);
     assert_eq!(rows(&store).await.len(), 66);
 
-    trail::tidy(&store, NOON + 91 * DAY, 90, false).await.unwrap();
+    fonds_trail::tidy(&store, NOON + 91 * DAY, 90, false).await.unwrap();
     assert_eq!(rows(&store).await.iter().map(|row| row.1).collect::<Vec<_>>(), [NOON + DAY]);
 }
 
@@ -123,14 +125,14 @@ async fn a_fold_that_died_before_deleting_its_input_counts_nothing_twice() {
     for key in keys(&store).await {
         input.push((store::read(&store, &key).await.unwrap(), key));
     }
-    trail::tidy(&store, NOON, 90, true).await.unwrap();
+    fonds_trail::tidy(&store, NOON, 90, true).await.unwrap();
     for (bytes, key) in input {
         store::write(&store, &key, bytes).await.unwrap();
     }
     assert_eq!(rows(&store).await.len(), 6);
-    assert_eq!(trail::history(&store, "a").await.unwrap().len(), 2);
+    assert_eq!(fonds_trail::history(&store, "a").await.unwrap().len(), 2);
     assert_eq!(funnel(&store, Selection::default()).await, [2, 1, 0, 0]);
-    trail::tidy(&store, NOON, 90, true).await.unwrap();
+    fonds_trail::tidy(&store, NOON, 90, true).await.unwrap();
     assert_eq!(rows(&store).await.len(), 3);
 }
 
@@ -148,9 +150,9 @@ async fn a_reader_misses_nothing_while_a_fold_runs() {
         let slowed: Store = Arc::new(ThrottledStore::new(store.clone(), slow));
         let fold = async {
             tokio::time::sleep(moment / 2 * delay).await;
-            trail::tidy(&store, NOON, 90, true).await
+            fonds_trail::tidy(&store, NOON, 90, true).await
         };
-        let (history, ()) = tokio::try_join!(trail::history(&slowed, "a"), fold).unwrap();
+        let (history, ()) = tokio::try_join!(fonds_trail::history(&slowed, "a"), fold).unwrap();
         assert_eq!(history.len(), 40, "after {delay}");
     }
 }
@@ -162,17 +164,44 @@ async fn a_damaged_file_is_named_and_never_panics_a_reader() {
         .await;
     let key = keys(&store).await.remove(0);
     let whole = store::read(&store, &key).await.unwrap();
-    let mut refusals = 0;
+    let footer_length = u32::from_le_bytes(whole[whole.len() - 8..][..4].try_into().unwrap());
+    let pages = 4..whole.len() - 8 - footer_length as usize;
     for place in 0..whole.len() {
         let mut damaged = whole.to_vec();
         damaged[place] ^= 1 << (place % 8);
         store::write(&store, &key, damaged).await.unwrap();
-        if let Err(error) = trail::history(&store, "a").await {
-            assert!(error.to_string().contains(&key), "{error:#}");
-            refusals += 1;
+        match fonds_trail::history(&store, "a").await {
+            Ok(_) => assert!(!pages.contains(&place), "damage to byte {place} went unnoticed"),
+            Err(error) => assert!(error.to_string().contains(&key), "{error:#}"),
         }
     }
-    assert!(refusals > whole.len() / 3, "{refusals}");
+}
+
+#[tokio::test]
+async fn trails_of_earlier_releases_are_read_and_folded_with_new_ones() {
+    for format in 1..=2 {
+        let (store, folder) = (memory(), in_repository(&format!("tests/stored/format-{format}/data/store")));
+        for file in files(&folder.join("trails")) {
+            let key = file.strip_prefix(&folder).unwrap().to_str().unwrap();
+            store::write(&store, key, std::fs::read(&file).unwrap()).await.unwrap();
+        }
+        let time = rows(&store).await[0].1;
+        write(&store, [events(Step::Read, time, "new", 0, &["arc/MQ", "new"])]).await;
+        let expected: BTreeSet<Row> = rows(&store).await.into_iter().collect();
+        let ids: BTreeSet<&String> = expected.iter().map(|row| &row.0).collect();
+        for _ in ["as written", "folded"] {
+            let mut found = BTreeSet::new();
+            for &id in &ids {
+                found.extend(fonds_trail::history(&store, id).await.unwrap().iter().map(|event| -> Row {
+                    let (step, load, source) = (event.step.name(), &*event.load, &*event.source);
+                    (id.clone(), event.time, step.into(), load.into(), event.commit as i64, source.into())
+                }));
+            }
+            assert_eq!(found, expected);
+            fonds_trail::tidy(&store, time, 90, true).await.unwrap();
+        }
+        assert_eq!((keys(&store).await.len(), rows(&store).await.len()), (1, expected.len()));
+    }
 }
 
 #[tokio::test]
@@ -235,12 +264,16 @@ async fn percentiles_are_within_one_percent() {
         let id = number.to_string();
         [events(Step::Read, NOON, "one", 0, &[&id]), events(Step::Merged, NOON + number * 1237, "one", 1, &[&id])]
     };
-    let store = memory();
-    write(&store, (1..=1000).flat_map(arrival)).await;
-    let found = cohort(&store, Selection::default()).await.latencies.remove(0);
-    assert_eq!((found.count, found.max_micros), (1000, 1_237_000));
-    for (found, rank) in [(found.p50_micros, 500), (found.p90_micros, 900), (found.p99_micros, 990)] {
-        assert!((rank * 1237 * 99 / 100..=rank * 1237).contains(&found), "{found} at {rank}");
+    // Small cohorts are kept as lists during the scan, and large ones as histograms.
+    for count in [100, 5000] {
+        let store = memory();
+        write(&store, (1..=count as i64).flat_map(arrival)).await;
+        let found = cohort(&store, Selection::default()).await.latencies.remove(0);
+        assert_eq!((found.count, found.max_micros), (count, count * 1237));
+        for (found, percent) in [(found.p50_micros, 50), (found.p90_micros, 90), (found.p99_micros, 99)] {
+            let exact = count * percent / 100 * 1237;
+            assert!((exact * 99 / 100..=exact).contains(&found), "p{percent} of {count} is {found}");
+        }
     }
 }
 

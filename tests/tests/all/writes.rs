@@ -84,7 +84,7 @@ async fn a_title_reaches_100_levels_down_and_suppression_all_of_them() {
 /// Reading with no cache mixes scans, fresh scans after gaps, and single fetches.
 #[test]
 fn a_catalogue_too_large_to_cache_gives_the_same_documents() {
-    use fonds_shared::stage::Stage;
+    use fonds_common::Stage;
     use fonds_tests::simulation::simulated;
     simulated(0, async {
         let world = calm_world();

@@ -3,24 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use fonds_catalogue::Catalogue;
+use fonds_common::Provenance;
 use fonds_formats::Item;
-use fonds_formats::harvest::Listing;
-use fonds_loader::Provenance;
-use fonds_rules::record::Status;
-use fonds_rules::stamp::Stamp;
-use fonds_rules::time;
-use fonds_shared::state::{Entry, Row, key_of};
+use fonds_model::{Entry, Stamp, Status, time};
 use serde_json::json;
 
 use super::register::Note;
-use crate::catalogue::Catalogue;
+use crate::harvester::Listing;
 
+/// How the records that a source has in the state differ from the identifiers that its repository lists.
 #[derive(Default)]
 pub struct Comparison {
     source: String,
     /// How many of the repository's records the source has, components included.
     pub present: u64,
-    /// By identifier, what the source has and the listing lacks.
+    /// The records that the source has and the listing lacks, by OAI identifier.
     pub missing: BTreeMap<String, Missing>,
     /// The identifiers that were deleted as missing, and are listed again.
     pub returned: BTreeSet<String>,
@@ -28,10 +26,11 @@ pub struct Comparison {
     pub has_unreported_losses: bool,
 }
 
+/// A record or finding aid that the repository no longer lists.
 pub struct Missing {
     stamp: Stamp,
     is_finding_aid: bool,
-    /// Itself and its components.
+    /// How many records would be deleted: this one and its components.
     records: u64,
 }
 
@@ -39,8 +38,8 @@ impl Comparison {
     pub async fn new(catalogue: &Catalogue, source: &str, note: &Note, listing: &Listing) -> Result<Self> {
         let mut comparison = Self { source: source.to_owned(), ..Self::default() };
         let prefix = format!("{source}/");
-        let mut scan = catalogue.snapshot().await?.rows.scan(&key_of(Entry::TABLE, &prefix), &[]).await?;
-        while let Some((id, entry)) = scan.next_row::<Entry>().await? {
+        let mut scan = catalogue.snapshot().await?.rows.starting_with::<Entry>(&prefix, "").await?;
+        while let Some((id, entry)) = scan.next().await? {
             let Some(record) = entry.record.filter(|record| record.head.source.as_deref() == Some(source)) else {
                 continue;
             };
@@ -51,7 +50,7 @@ impl Comparison {
             };
             let is_component = *whole != id;
             let is_present = record.head.status != Status::Deleted && !(is_component && record.is_deleted);
-            // A record that its own flag hides is deleted and listed too, but has no set.
+            // A record that its own flag hides is also both deleted and listed, but it has no set.
             let was_removed = record.head.status == Status::Deleted && record.head.set.is_some();
             comparison.present += u64::from(is_present);
             if let Some(datestamp) = listing.live.get(identifier) {
@@ -63,7 +62,7 @@ impl Comparison {
             comparison.has_unreported_losses |= (is_present || was_removed) && !listing.deleted.contains(identifier);
             match comparison.missing.get_mut(identifier) {
                 Some(missing) => missing.records += u64::from(is_present),
-                // A kill can leave components visible after their finding aid has been deleted.
+                // A killed command can leave components visible after their finding aid has been deleted.
                 None if is_present && (!is_component || record.counts_as == Status::Visible) => {
                     let missing =
                         Missing { stamp: record.stamp, is_finding_aid: record.head.set.is_some(), records: 1 };
@@ -79,27 +78,28 @@ impl Comparison {
         self.missing.values().map(|missing| missing.records).sum()
     }
 
-    /// Returns how many documents were written.
+    /// Loads a deletion for each missing record, and returns how many documents were written.
     pub async fn delete_missing(&self, catalogue: &Catalogue) -> Result<u64> {
         if self.missing.is_empty() {
             return Ok(0);
         }
-        let mut feed = catalogue.feed().await?;
-        let from = Provenance { name: "the list of identifiers", file: 0, time: feed.began };
+        let mut writer = catalogue.new_load().await?;
+        let from = Provenance { name: "the list of identifiers", file: 0, time: writer.began };
         for ((identifier, missing), line) in self.missing.iter().zip(1..) {
             let id = format!("{}/{identifier}", self.source);
-            // It wins only by arriving later, so the same record wins in turn when it comes back.
+            // The deletion keeps the record's version and time. It wins only by arriving later, so the same record wins
+            // in turn when it comes back.
             let (version, modified) = (missing.stamp.version, missing.stamp.modified.map(time::format));
             let deletion =
                 json!({"id": id, "source": self.source, "status": "deleted", "version": version, "modified": modified});
-            // Its set marks it as one to fetch again if it is listed.
-            let deletion = Item::Record { line, json: deletion.to_string(), set: Some(id.clone()) };
+            // Giving the deletion a set marks the record as one to fetch again if it is ever listed again.
+            let deletion = Item::from_json(line, &deletion.to_string(), None).in_set(Some(&id));
             for item in [deletion].into_iter().chain(missing.is_finding_aid.then_some(Item::WholeSet(id))) {
-                if let Some(parcel) = feed.packer.take(item, from) {
-                    feed.send(parcel).await?;
+                if let Some(packed) = writer.packer.take(item, from) {
+                    writer.send(packed).await?;
                 }
             }
         }
-        Ok(feed.finish(|_| Ok(())).await?.documents_written)
+        Ok(writer.finish().await?.documents_written)
     }
 }

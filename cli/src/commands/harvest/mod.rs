@@ -1,4 +1,4 @@
-//! `fonds harvest`.
+//! `fonds harvest`: loads an OAI-PMH repository's changes, and deletes the records that it no longer lists.
 
 mod comparison;
 mod register;
@@ -8,20 +8,23 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use fonds_formats::harvest::{DEFAULT_SOURCE, Harvester, Listing, Selection};
-use tokio::task::block_in_place;
+use fonds_catalogue::Catalogue;
+use fonds_catalogue::replace::{NOTHING_DELETED, guard_removal};
+use fonds_formats::oai_response::DEFAULT_SOURCE;
 
 use super::Common;
 use super::input::Inputs;
-use super::load::{KEPT, Summary, guard_removal};
+use super::load::Summary;
 use super::rejects_file::{self, RejectsFile};
-use crate::catalogue::{Access, Catalogue};
+use crate::harvester::{Client, Harvester, Listing, RETRIES, Selection, TIMEOUT};
+use crate::local::Access;
 use comparison::Comparison;
 use register::Register;
 
 /// How many records that have come back are fetched for one load.
 const RETURNS_PER_LOAD: usize = 20;
 
+/// The arguments of `fonds harvest`.
 #[derive(clap::Args)]
 pub struct Harvest {
     /// The repository's OAI-PMH base URL
@@ -47,13 +50,12 @@ impl Harvest {
     pub async fn run(self, common: &Common) -> Result<ExitCode> {
         let started = Instant::now();
         let catalogue = common.open(Access::Load).await?;
-        catalogue.ensure_restored().await?;
+        catalogue.ensure_no_unfinished_restore().await?;
         let meta = catalogue.rows().await?.meta().await?.context("there is no state")?;
         let register = Register { data: &common.location.data, state: meta.generations[0].state_id(), options: &self };
-        let mut harvester = Blocking(Some(block_in_place(|| {
-            Harvester::new(&self.url, self.prefix.as_deref(), self.set.as_deref(), &register.checkpoint())
-        })?));
-        let harvester = harvester.0.as_mut().expect("it is taken only when dropped");
+        let client = Client::new(&self.url, RETRIES, TIMEOUT)?;
+        let harvester =
+            Harvester::new(client, self.prefix.as_deref(), self.set.as_deref(), &register.checkpoint()).await?;
         let mut note = register.note(harvester.selection())?;
         note.is_complete &= !harvester.is_full();
         register.store(&note)?;
@@ -66,19 +68,12 @@ impl Harvest {
             Some(rejects_file::default_path(&common.location, &name)),
             indicatif::ProgressBar::hidden(),
         );
-        let mut run = Run {
-            options: &self,
-            catalogue: &catalogue,
-            harvester,
-            register,
-            note,
-            rejects,
-            summary: Summary::default(),
-        };
-        let mark = catalogue.begin_load(&format!("harvest-{}", catalogue.services.clock.now()), description).await?;
+        let summary = Summary::default();
+        let mut run = Run { options: &self, catalogue: &catalogue, harvester, register, note, rejects, summary };
+        let mark = catalogue.mark_load(&format!("harvest-{}", catalogue.services.clock.now()), description).await?;
         run.load_changes().await?;
         let compared = run.compare().await;
-        catalogue.end_load(mark).await?;
+        catalogue.unmark_load(mark).await?;
         catalogue.close().await?;
         run.rejects.conclude();
         run.summary.print(common, started)?;
@@ -91,10 +86,11 @@ impl Harvest {
     }
 }
 
+/// One harvest in progress.
 struct Run<'a> {
     options: &'a Harvest,
     catalogue: &'a Catalogue,
-    harvester: &'a mut Harvester,
+    harvester: Harvester,
     register: Register<'a>,
     note: register::Note,
     rejects: RejectsFile,
@@ -104,26 +100,26 @@ struct Run<'a> {
 impl Run<'_> {
     async fn load_changes(&mut self) -> Result<()> {
         for number in 1.. {
-            let Some(mut page) = block_in_place(|| self.harvester.next_page())? else { break };
+            let Some(mut page) = self.harvester.next_page().await? else { break };
             self.load(vec![(format!("page {number}"), std::mem::take(&mut page.bytes))]).await?;
-            block_in_place(|| self.harvester.confirm(page))?;
+            self.harvester.confirm(page)?;
         }
         Ok(())
     }
 
     async fn load(&mut self, responses: Vec<(String, Vec<u8>)>) -> Result<()> {
         let inputs = Inputs::in_memory(responses, self.options.source.clone());
-        self.summary.load(self.catalogue, self.catalogue.feed().await?, &inputs, &mut self.rejects).await?;
+        self.summary.load(self.catalogue, self.catalogue.new_load().await?, &inputs, &mut self.rejects).await?;
         ensure!(self.summary.unreadable_files == 0, "a response could not be read; the next harvest asks for it again");
         Ok(())
     }
 
     /// Deletes what the repository has stopped listing, and brings back what it lists again.
     async fn compare(&mut self) -> Result<()> {
-        if self.note.is_complete && block_in_place(|| self.harvester.reports_every_loss()).context(KEPT)? {
+        if self.note.is_complete && self.harvester.reports_every_loss().await.context(NOTHING_DELETED)? {
             return Ok(());
         }
-        let listing = block_in_place(|| self.harvester.list(&self.note.selection)).context(KEPT)?;
+        let listing = self.harvester.list(&self.note.selection).await.context(NOTHING_DELETED)?;
         self.note.learn_repositories(&listing);
         let mut comparison = Comparison::new(self.catalogue, self.options.source(), &self.note, &listing).await?;
         self.note.returning.append(&mut comparison.returned);
@@ -132,7 +128,7 @@ impl Run<'_> {
         self.register.store(&self.note)?;
 
         // A refusal to delete must not keep out what has come back.
-        let allowed = block_in_place(|| self.confirm_missing(&mut comparison, &listing)).context(KEPT);
+        let allowed = self.confirm_missing(&mut comparison, &listing).await.context(NOTHING_DELETED);
         if allowed.is_ok() {
             self.summary.documents_written += comparison.delete_missing(self.catalogue).await?;
             self.summary.removed = comparison.missing_records();
@@ -143,19 +139,19 @@ impl Run<'_> {
         allowed
     }
 
-    /// Spares what any harvest into this source still lists, and fails unless the rest may be deleted.
-    fn confirm_missing(&self, comparison: &mut Comparison, listing: &Listing) -> Result<()> {
+    /// Drops from `missing` what any harvest into this source still lists, and fails unless the rest may be deleted.
+    async fn confirm_missing(&self, comparison: &mut Comparison, listing: &Listing) -> Result<()> {
         if comparison.missing.is_empty() {
             return Ok(());
         }
         ensure_whole(listing, &self.note.selection)?;
         // A record can slip between two pages when an earlier one is deleted meanwhile.
         if listing.pages > 1 {
-            self.spare_listed(comparison, &self.note.selection)?;
+            self.spare_listed(comparison, &self.note.selection).await?;
         }
         for (file, other) in self.register.others(&self.note.selection)? {
             if comparison.missing.keys().any(|identifier| other.may_hold(identifier)) {
-                self.spare_listed(comparison, &other.selection).with_context(|| {
+                self.spare_listed(comparison, &other.selection).await.with_context(|| {
                     format!("another harvest feeds this source (if it has ended, delete {})", file.display())
                 })?;
             }
@@ -163,11 +159,12 @@ impl Run<'_> {
         if self.options.force || comparison.missing.is_empty() {
             return Ok(());
         }
-        guard_removal(self.summary.rejected, comparison.missing_records(), comparison.present, self.options.source())
+        let (absent, present) = (comparison.missing_records(), comparison.present);
+        Ok(guard_removal(self.summary.rejected, absent, present, self.options.source())?)
     }
 
-    fn spare_listed(&self, comparison: &mut Comparison, selection: &Selection) -> Result<()> {
-        let listing = self.harvester.list(selection)?;
+    async fn spare_listed(&self, comparison: &mut Comparison, selection: &Selection) -> Result<()> {
+        let listing = self.harvester.list(selection).await?;
         comparison.missing.retain(|identifier, _| !listing.live.contains_key(identifier));
         if comparison.missing.is_empty() { Ok(()) } else { ensure_whole(&listing, selection) }
     }
@@ -177,7 +174,7 @@ impl Run<'_> {
         for identifiers in Vec::from_iter(self.note.returning.clone()).chunks(RETURNS_PER_LOAD) {
             let mut responses = Vec::new();
             for identifier in identifiers {
-                let response = block_in_place(|| self.harvester.record(identifier))?;
+                let response = self.harvester.record(identifier).await?;
                 responses.extend(response.map(|bytes| (identifier.clone(), bytes)));
             }
             self.load(responses).await?;
@@ -193,13 +190,4 @@ fn ensure_whole(listing: &Listing, selection: &Selection) -> Result<()> {
         "the list of identifiers from {} may be partial ({doubt}); harvest again, and if it stays so, tell its owner",
         selection.url
     )
-}
-
-/// A blocking HTTP client must be dropped where blocking is allowed.
-struct Blocking(Option<Harvester>);
-
-impl Drop for Blocking {
-    fn drop(&mut self) {
-        block_in_place(|| self.0.take());
-    }
 }

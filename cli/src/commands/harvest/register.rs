@@ -6,12 +6,13 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use fonds_formats::harvest::{Listing, Selection, repository};
+use fonds_common::files::{read_if_there, write_atomically};
+use fonds_formats::oai_response::repository;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Harvest;
-use crate::catalogue::{read_if_there, write_atomically};
+use crate::harvester::{Listing, Selection};
 
 /// What is remembered of a harvest even when its checkpoint is deleted.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,22 +20,23 @@ pub struct Note {
     #[serde(flatten)]
     pub selection: Selection,
     source: String,
-    /// How the identifiers that it has listed start.
+    /// The prefixes of the identifiers that the harvest has listed, each of which names a repository.
     repositories: BTreeSet<String>,
-    /// The last comparison with its listing finished, and showed a deletion for every record that had gone.
+    /// The last comparison with the listing finished, and the listing had a deletion for every record that had gone.
     pub is_complete: bool,
     /// The identifiers that have come back and may not be wholly loaded yet.
     pub returning: BTreeSet<String>,
 }
 
 impl Note {
+    /// Remembers the repository prefixes of a listing's identifiers.
     pub fn learn_repositories(&mut self, listing: &Listing) {
         let identifiers = listing.live.keys().chain(&listing.deleted);
         let repositories: BTreeSet<&str> = identifiers.map(|identifier| repository(identifier)).collect();
         self.repositories.extend(repositories.into_iter().map(str::to_owned));
     }
 
-    /// Whether this identifier is of the kind that it lists.
+    /// Whether an identifier has a prefix that this harvest has listed. Before any listing, any `oai:` one has.
     pub fn lists_the_like_of(&self, identifier: &str) -> bool {
         if self.repositories.is_empty() {
             return identifier.starts_with("oai:");
@@ -42,15 +44,17 @@ impl Note {
         self.repositories.contains(repository(identifier))
     }
 
-    /// One that has listed nothing yet may hold anything.
+    /// Whether this harvest might list an identifier. One that has listed nothing yet might list any.
     pub fn may_hold(&self, identifier: &str) -> bool {
         self.repositories.is_empty() || self.lists_the_like_of(identifier)
     }
 }
 
-/// Its files are named for the state too, so that a new catalogue does not start from another's place.
+/// Finds a harvest's checkpoint and note in the data folder. Their names depend on the state's id too, so that a new
+/// catalogue does not resume from another's checkpoint.
 pub struct Register<'a> {
     pub data: &'a Path,
+    /// The id of the catalogue's state.
     pub state: &'a str,
     pub options: &'a Harvest,
 }
@@ -77,6 +81,7 @@ impl Register<'_> {
         self.notes().join(file_name(&serde_json::json!([self.options.source(), url, prefix, set]).to_string()))
     }
 
+    /// The stored note of this harvest, or a new one.
     pub fn note(&self, selection: &Selection) -> Result<Note> {
         Ok(read_note(&self.note_path(selection))?.unwrap_or_else(|| self.new_note(selection.clone())))
     }

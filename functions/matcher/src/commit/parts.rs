@@ -1,28 +1,25 @@
-//! Takes the parts of loads through rounds.
+//! Applies the parts of loads in rounds, and carries out their instructions.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fonds_rules::record::{Record, Status};
-use fonds_rules::stamp::Stamp;
-use fonds_shared::Set;
-use fonds_shared::messaging::{Changed, Order, Part, Sequence};
-use fonds_shared::state::{Entry, Load, SweepTask};
-use fonds_shared::trail::Step;
+use fonds_common::messaging::{Changed, Instruction, Part, Sequence};
+use fonds_model::{Entry, Record, Set, Stamp, Status, Step};
+use fonds_state::{Load, SweepTask};
 
 use super::Commit;
 use crate::Message;
-use crate::round::{Delivery, Round};
+use crate::round::{CurrentLoad, Round};
 
-/// How much of some parts is applied. What takes something out of public view does not wait for
-/// the rest of its load.
+/// Which of some parts' contents a round applies. A load's withdrawals, which take records out of public view, are
+/// applied apart so that they need not wait for the rest of the load.
 #[derive(Clone, Copy)]
 enum Share<'a> {
     All,
-    /// These records, and the operator's decisions.
+    /// The records with these ids, and all the decisions and instructions.
     Withdrawals(&'a Set<&'a str>),
-    /// All but these records and those decisions.
+    /// Everything that `Withdrawals` leaves out.
     Rest(&'a Set<&'a str>),
 }
 
@@ -45,7 +42,7 @@ fn records_of<'p>(parts: &[&'p Part]) -> impl Iterator<Item = &'p Record> {
 }
 
 impl Commit<'_> {
-    /// Applies the parts among these messages. It may be called several times in one commit.
+    /// Applies the parts among these messages. This may be called several times in one commit.
     pub async fn apply(&mut self, messages: &[Message]) -> Result<()> {
         let mut parts = Vec::new();
         for message in messages {
@@ -71,7 +68,8 @@ impl Commit<'_> {
         Ok(())
     }
 
-    /// Notes a part's arrivals, and puts those that are from the loader after any stamp in the future.
+    /// Notes a part's arrival times in the timeline. If the part is from the loader, its times are moved after any
+    /// stamp that a wrong clock put in the future.
     fn put_in_order<'p>(&mut self, part: &'p Part) -> Cow<'p, Part> {
         let (timeline, mut part) = (&mut self.meta.timeline, Cow::Borrowed(part));
         let Some(latest) = part.latest_arrival() else { return part };
@@ -93,9 +91,10 @@ impl Commit<'_> {
         part
     }
 
-    /// Applies records that nobody waits for. A finding aid among them needs a load, for its sweep.
+    /// Applies unnumbered parts, which nobody waits for, and releases their changes at once. If they hold a whole
+    /// finding aid, a load is opened to carry its sweep.
     async fn apply_alone(&mut self, parts: &[&Part], urgent: bool) -> Result<()> {
-        let changed = self.apply_parts(parts, Delivery::default(), Share::All).await?;
+        let changed = self.apply_parts(parts, CurrentLoad::default(), Share::All).await?;
         self.release_now(None, changed, urgent);
         let editions: Vec<(String, Stamp)> = parts.iter().flat_map(|part| part.editions.clone()).collect();
         if !editions.is_empty() {
@@ -107,6 +106,8 @@ impl Commit<'_> {
         Ok(())
     }
 
+    /// Applies the parts of one load that have not been applied before. Each comes with whether it is a whole part
+    /// rather than a `Message::Fragment`.
     async fn apply_load(&mut self, name: &str, mut parts: Vec<(&Part, bool)>) -> Result<()> {
         let load = self.tables.loads.edit(name);
         parts.retain(|&(part, whole)| {
@@ -124,19 +125,19 @@ impl Commit<'_> {
         load.urgent = parts.iter().all(|part| part.urgent);
         load.sets.extend(parts.iter().flat_map(|part| part.sets.clone()));
         load.editions.extend(parts.iter().flat_map(|part| part.editions.clone()));
-        let delivery = Delivery { load: name, is_unfinished: !load.has_all_parts() };
+        let current_load = CurrentLoad { load: name, is_unfinished: !load.has_all_parts() };
         self.meta.open_loads.insert(name.to_owned());
 
-        let changed = if delivery.is_unfinished {
+        let changed = if current_load.is_unfinished {
             let withdrawn = self.withdrawals(&parts).await?;
-            let changed = self.apply_parts(&parts, delivery, Share::Withdrawals(&withdrawn)).await?;
+            let changed = self.apply_parts(&parts, current_load, Share::Withdrawals(&withdrawn)).await?;
             self.release_now(Some(name), changed, false);
-            self.apply_parts(&parts, delivery, Share::Rest(&withdrawn)).await?
+            self.apply_parts(&parts, current_load, Share::Rest(&withdrawn)).await?
         } else {
-            // First, so that no snapshot shows a record that its own load drops.
+            // The sets are closed first, so that no snapshot shows a record that its own load drops.
             self.close_sets(name).await?;
-            let changed = self.apply_parts(&parts, delivery, Share::All).await?;
-            self.start_release(name, name);
+            let changed = self.apply_parts(&parts, current_load, Share::All).await?;
+            self.start_ending_waits(name, name);
             changed
         };
         self.hold(name, changed);
@@ -145,7 +146,7 @@ impl Commit<'_> {
     }
 
     /// Starts a sweep, as part of the load `name`, for any records that wait for `finished`.
-    fn start_release(&mut self, name: &str, finished: &str) {
+    fn start_ending_waits(&mut self, name: &str, finished: &str) {
         if self.meta.waiting.contains_key(finished) {
             self.start_sweep(name, SweepTask::Release(finished.to_owned()));
         }
@@ -168,10 +169,15 @@ impl Commit<'_> {
         self.tables.entries.fetch(self.rows, records_of(parts).map(|record| record.id.as_str()).collect()).await
     }
 
-    /// One round, over a share of these parts.
-    async fn apply_parts(&mut self, parts: &[&Part], delivery: Delivery<'_>, share: Share<'_>) -> Result<Changed> {
+    /// Runs one round over a share of these parts, and returns the documents that it changed.
+    async fn apply_parts(
+        &mut self,
+        parts: &[&Part],
+        current_load: CurrentLoad<'_>,
+        share: Share<'_>,
+    ) -> Result<Changed> {
         self.fetch_entries(parts).await?;
-        let mut round = Round::new(self.rows, self.tables, &mut self.meta, delivery);
+        let mut round = Round::new(self.rows, self.tables, &mut self.meta, current_load);
         let mut outcomes = Vec::new();
         for part in parts {
             let (mut steps, mut rejects) = (BTreeMap::<Step, Vec<String>>::new(), Vec::new());
@@ -180,9 +186,9 @@ impl Commit<'_> {
                 rejects.extend(reject);
                 steps.entry(step).or_default().push(record.id.clone());
             }
-            round.see(part.sightings.iter().filter(|(id, _)| share.has(id)).collect()).await?;
+            round.note_arrivals(part.later_arrivals.iter().filter(|(id, _)| share.has(id)).collect()).await?;
             if share.has_decisions() {
-                round.rule(&part.rulings, self.now).await?;
+                round.apply_decisions(&part.decisions, self.now).await?;
             }
             outcomes.push((part, steps, rejects));
         }
@@ -194,29 +200,29 @@ impl Commit<'_> {
                 if part.sequence != Sequence::Alone {
                     self.tables.loads.edit(&part.load).outcomes.add(step, ids.len() as u64);
                 }
-                self.report.0.push((part.load.clone(), step, ids));
+                self.output.report.0.push((part.load.clone(), step, ids));
             }
-            for order in part.orders.iter().filter(|_| share.has_decisions()) {
-                self.obey(&part.load, order, &mut changed);
+            for instruction in part.instructions.iter().filter(|_| share.has_decisions()) {
+                self.carry_out(&part.load, instruction, &mut changed);
             }
         }
         Ok(changed)
     }
 
-    fn obey(&mut self, load: &str, order: &Order, changed: &mut Changed) {
+    fn carry_out(&mut self, load: &str, instruction: &Instruction, changed: &mut Changed) {
         let generations = &mut self.meta.generations;
-        match order {
-            Order::Repair(ids) => changed.ids.extend_from_slice(ids),
-            Order::Build(generation) => {
+        match instruction {
+            Instruction::Repair(ids) => changed.ids.extend_from_slice(ids),
+            Instruction::Build(generation) => {
                 if !generations.contains(generation) {
                     generations.push(generation.clone());
                 }
                 changed.everything.push((generation.clone(), String::new()));
             }
-            Order::Retire(generation) if generations.len() > 1 => generations.retain(|other| other != generation),
-            Order::Retire(_) => {}
-            Order::Finished(finished) => self.start_release(load, finished),
-            Order::RestoredUntil(time) => self.meta.restored_until = self.meta.restored_until.max(Some(*time)),
+            Instruction::Retire(generation) if generations.len() > 1 => generations.retain(|other| other != generation),
+            Instruction::Retire(_) => {}
+            Instruction::Finished(finished) => self.start_ending_waits(load, finished),
+            Instruction::RestoredUntil(time) => self.meta.restored_until = self.meta.restored_until.max(Some(*time)),
         }
     }
 }

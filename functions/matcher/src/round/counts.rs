@@ -1,14 +1,15 @@
-//! Breaks cycles and corrects counts, over the changed nodes and their old and new ancestors only.
+//! Breaks cycles and corrects the counts of children and descendants.
+//!
+//! It visits only the round's region: the changed nodes, and their old and new ancestors.
 
 use anyhow::Result;
-use fonds_shared::messaging::Reach;
-use fonds_shared::state::{Level, Node};
-use fonds_shared::{Map, Set, sort_distinct};
+use fonds_common::messaging::Reach;
+use fonds_model::{Level, Map, Node, Set, sort_distinct};
 
 use super::Round;
 
-/// One node of the region, with its parents as positions in the region.
-struct Member {
+/// A working copy of one node of the region, with its parent given as a position in the region.
+struct RegionNode {
     parent: Option<usize>,
     suppressed: bool,
     cut: bool,
@@ -18,12 +19,13 @@ struct Member {
 }
 
 impl Round<'_> {
+    /// Cuts any cycles in the region, and corrects its nodes' counts and lists of heirs.
     pub(super) async fn recount(&mut self) -> Result<()> {
         self.gather_ancestors().await?;
         let ids: Vec<&String> = self.nodes_before.keys().filter(|id| self.tables.nodes.get(id).is_some()).collect();
         let positions: Map<&str, usize> = ids.iter().map(|id| id.as_str()).zip(0..).collect();
-        let mut region: Vec<Member> = (ids.iter().filter_map(|id| self.tables.nodes.get(id).as_ref()))
-            .map(|node| Member {
+        let mut region: Vec<RegionNode> = (ids.iter().filter_map(|id| self.tables.nodes.get(id).as_ref()))
+            .map(|node| RegionNode {
                 parent: node.named_parent.as_ref().map(|parent| positions[parent.as_str()]),
                 suppressed: node.suppressed,
                 cut: false,
@@ -42,7 +44,7 @@ impl Round<'_> {
         }
         let bottom_up = cut_cycles(&mut region, &ids);
         for &position in &bottom_up {
-            let Member { parent, suppressed, cut, descendant_count, has_heirs, .. } = region[position];
+            let RegionNode { parent, suppressed, cut, descendant_count, has_heirs, .. } = region[position];
             let Some(parent) = parent.filter(|_| !cut) else { continue };
             region[parent].has_heirs |= has_heirs;
             if !suppressed {
@@ -67,7 +69,7 @@ impl Round<'_> {
         self.set_heirs(heirs).await
     }
 
-    /// Marks the documents that show what has become of the region's nodes.
+    /// Marks as changed the documents that show how the region's nodes have changed.
     pub(super) fn mark_changed_nodes(&mut self, hidden: &Set<String>) {
         for (id, former) in &self.nodes_before {
             let Some(node) = self.tables.nodes.get(id) else { continue };
@@ -83,7 +85,7 @@ impl Round<'_> {
                 () if renamed && !hidden.contains(id) => Some(Reach::ANCESTOR_LISTS),
                 () => None,
             };
-            // Children that it has only just gained are marked by their own move.
+            // Children that the work has only just gained are marked by their own move.
             let beneath = reach.filter(|_| former.child_count > 0 && node.child_count > 0);
             self.changed.beneath.extend(beneath.map(|reach| (id.clone(), reach)));
             let recounted = (former.child_count, former.descendant_count) != (node.child_count, node.descendant_count);
@@ -116,7 +118,7 @@ impl Round<'_> {
 }
 
 /// Cuts the smallest id of each cycle from its parent. Returns the positions, children before parents.
-fn cut_cycles(region: &mut [Member], ids: &[&String]) -> Vec<usize> {
+fn cut_cycles(region: &mut [RegionNode], ids: &[&String]) -> Vec<usize> {
     let mut waiting = vec![0_usize; region.len()];
     region.iter().filter_map(|member| member.parent).for_each(|parent| waiting[parent] += 1);
     let mut order: Vec<usize> = (0..region.len()).filter(|&position| waiting[position] == 0).collect();
@@ -130,7 +132,7 @@ fn cut_cycles(region: &mut [Member], ids: &[&String]) -> Vec<usize> {
             }
         }
     }
-    // What still waits is on a cycle.
+    // Any node that still waits for a child is on a cycle.
     for start in 0..region.len() {
         if waiting[start] > 0 {
             let upwards = std::iter::successors(Some(start), |&position| {

@@ -1,10 +1,8 @@
-//! Finds the one group of each supplement and deleted record near the change. A supplement is added to
-//! that group, and a deleted record names it as its successor.
+//! Finds the group that each follower near the change belongs with. A follower is a supplement, which is added to that
+//! group, or a deleted record, which names the group's work as its successor.
 
 use anyhow::Result;
-use fonds_rules::record::Status;
-use fonds_shared::sort_distinct;
-use fonds_shared::state::Belongs;
+use fonds_model::{Membership, Status, sort_distinct};
 
 use super::Round;
 
@@ -20,13 +18,13 @@ impl Round<'_> {
             nearby.iter().chain(self.before.keys()).filter(|id| self.may_follow(id)).cloned().collect();
         sort_distinct(&mut followers);
         let mut hosts = self.pointed_to(&followers);
-        hosts.extend(followers.iter().filter_map(|id| self.smallest_linker(id)).cloned());
+        hosts.extend(followers.iter().filter_map(|id| self.entry(id).smallest_linker()).cloned());
         self.load(&hosts).await?;
 
         for id in followers {
             let group = |name: &str| self.entry(name).group(name).map(str::to_owned);
-            let own_choice = self.entry(&id).ties(&id).into_iter().find_map(|(name, _)| group(&name));
-            let target = own_choice.or_else(|| group(self.smallest_linker(&id)?));
+            let own_choice = self.entry(&id).pointers(&id).into_iter().find_map(|(name, _)| group(&name));
+            let target = own_choice.or_else(|| group(self.entry(&id).smallest_linker()?));
             let entry = self.revise(&id);
             match entry.record.as_mut().filter(|record| record.counts_as == Status::Deleted) {
                 Some(record) if record.successor == target => {}
@@ -34,24 +32,21 @@ impl Round<'_> {
                     record.successor = target;
                     self.changed.ids.push(id);
                 }
-                None => entry.belongs = Belongs::new(&id, target.as_deref()),
+                None => entry.membership = Membership::new(&id, target.as_deref()),
             }
         }
         Ok(())
     }
 
-    /// Most deleted records have nothing to follow, and are passed over here.
+    /// Whether a record is a supplement, or is deleted and has or could have a successor. Most deleted records have
+    /// nothing to follow, and this passes over them.
     fn may_follow(&self, id: &str) -> bool {
         let entry = self.entry(id);
         entry.record.as_ref().is_some_and(|record| match record.counts_as {
-            Status::Deleted => record.successor.is_some() || !entry.linked_by.is_empty() || !entry.ties(id).is_empty(),
+            Status::Deleted => {
+                record.successor.is_some() || !entry.linked_by.is_empty() || !entry.pointers(id).is_empty()
+            }
             status => status == Status::Supplement,
         })
-    }
-
-    fn smallest_linker(&self, id: &str) -> Option<&String> {
-        let entry = self.entry(id);
-        let citer = entry.cited_by.first().filter(|_| entry.is_vouched_for());
-        entry.linked_by.first().into_iter().chain(citer).min()
     }
 }

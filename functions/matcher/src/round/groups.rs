@@ -1,14 +1,12 @@
-//! Finds the groups around what changed.
+//! Works out again the groups that contain a changed record or link.
 //!
-//! Every piece of a group that splits or grows holds an end of some changed link, so a walk from
-//! each of those is enough. A walk stops once the group is too large, so a junk key costs little.
+//! When a group splits or grows, every resulting piece contains one end of a changed link, so a walk from each of those
+//! ends is enough. A walk stops once the group is too large, so a junk key costs little.
 
 use anyhow::Result;
-use fonds_rules::limits::GROUP_RECORDS;
-use fonds_rules::record::Status;
-use fonds_shared::rejects::Reject;
-use fonds_shared::state::{Belongs, Entry};
-use fonds_shared::{Map, sort_distinct};
+use fonds_common::rejects::Reject;
+use fonds_model::limits::GROUP_RECORDS;
+use fonds_model::{Entry, Map, Membership, Status, sort_distinct};
 
 use super::Round;
 
@@ -21,10 +19,10 @@ impl Round<'_> {
             if !entry.joins() {
                 entry.oversize = false;
                 if entry.status() != Some(Status::Supplement) {
-                    entry.belongs = Belongs::Nowhere;
+                    entry.membership = Membership::NoWork;
                 }
-            } else if entry.linked_by.is_empty() && entry.cited_by.is_empty() && entry.ties(&seed).is_empty() {
-                (entry.belongs, entry.oversize) = (Belongs::Itself, false);
+            } else if entry.linked_by.is_empty() && entry.cited_by.is_empty() && entry.pointers(&seed).is_empty() {
+                (entry.membership, entry.oversize) = (Membership::Target, false);
             } else if !walk_of.contains_key(&seed) {
                 match self.walk(seed, walk, &mut walk_of).await? {
                     (names, true) => self.unite(&names),
@@ -35,8 +33,9 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// The revised names, their neighbours if they began or ceased to join, and all the former
-    /// fellows of these. What they point to is loaded too, so that the walks seldom wait.
+    /// Returns the names to walk from: the revised names, the neighbours of those that began or ceased to join groups,
+    /// and all the former fellow members of these. What they point to is loaded too, so that the walks seldom wait for
+    /// a read.
     async fn seeds(&mut self) -> Result<Vec<String>> {
         let mut seeds: Vec<String> = self.before.keys().cloned().collect();
         for (name, before) in &self.before {
@@ -48,11 +47,14 @@ impl Round<'_> {
             }
         }
         self.load(&seeds[self.before.len()..]).await?;
-        let former_target =
-            |name: &String| match self.before.get(name).map_or(&self.entry(name).belongs, |before| &before.belongs) {
-                Belongs::Nowhere => None,
-                belongs => belongs.target(name).map(str::to_owned),
-            };
+        let former_target = |name: &String| match self
+            .before
+            .get(name)
+            .map_or(&self.entry(name).membership, |before| &before.membership)
+        {
+            Membership::NoWork => None,
+            membership => membership.target(name).map(str::to_owned),
+        };
         let mut targets: Vec<String> = seeds.iter().filter_map(former_target).collect();
         sort_distinct(&mut targets);
         self.load(&targets).await?;
@@ -67,8 +69,9 @@ impl Round<'_> {
         Ok(seeds)
     }
 
+    /// The names that these records link to or cite.
     pub(super) fn pointed_to(&self, ids: &[String]) -> Vec<String> {
-        ids.iter().flat_map(|id| self.entry(id).ties(id)).map(|(name, _)| name.into_owned()).collect()
+        ids.iter().flat_map(|id| self.entry(id).pointers(id)).map(|(name, _)| name.into_owned()).collect()
     }
 
     /// Returns the names reached, and whether they are a whole group that is small enough to merge.
@@ -89,13 +92,8 @@ impl Round<'_> {
                 return Ok((names, false));
             }
             let mut neighbours = self.pointed_to(frontier);
-            neighbours.extend(
-                frontier
-                    .iter()
-                    .map(|name| self.entry(name))
-                    .flat_map(|entry| entry.linked_by.iter().chain(&entry.cited_by))
-                    .cloned(),
-            );
+            let entries = frontier.iter().map(|name| self.entry(name));
+            neighbours.extend(entries.flat_map(|entry| entry.linked_by.iter().chain(&entry.cited_by)).cloned());
             expanded = names.len();
             self.load(&neighbours).await?;
             for name in neighbours.into_iter().filter(|name| self.entry(name).joins()) {
@@ -114,22 +112,16 @@ impl Round<'_> {
         Ok((names, true))
     }
 
-    /// Supplements come last, after the deleted records that go on hiding.
-    pub(super) fn rank<'n>(&self, id: &'n str) -> ((bool, bool, usize), &'n str) {
-        let (entry, record) = (self.entry(id), self.entry(id).record.as_ref());
-        let source = record.and_then(|record| record.live_head().source.as_deref());
-        ((!entry.is_live(), record.is_some_and(|record| record.is_deleted), self.config.source_rank(source)), id)
-    }
-
+    /// Makes these names one group, whose target is the first of them in rank order.
     fn unite(&mut self, names: &[String]) {
-        let target = names.iter().map(|name| self.rank(name)).min().map(|(.., id)| id);
+        let target = names.iter().map(String::as_str).min_by_key(|&name| (self.entry(name).rank(self.config), name));
         for name in names {
             let entry = self.revise(name);
-            (entry.belongs, entry.oversize) = (Belongs::new(name, target), false);
+            (entry.membership, entry.oversize) = (Membership::new(name, target), false);
         }
     }
 
-    /// Makes each record a group of its own, and each of their keys name nothing.
+    /// Breaks up a group that is too large: each record becomes a group of its own, and their keys name nothing.
     async fn dissolve(&mut self, mut names: Vec<String>) -> Result<()> {
         let keys = self.pointed_to(&names);
         self.load(&keys).await?;
@@ -140,11 +132,11 @@ impl Round<'_> {
         if let Some(name) = busiest.filter(|name| newly.len().max(popularity(name)) > GROUP_RECORDS) {
             let cause =
                 format!("more than {GROUP_RECORDS} records are joined through {name:?}, so none of them is merged");
-            self.warnings.push(Reject { cause, warning: true, ..Reject::default() });
+            self.warnings.push(Reject::warning(cause));
         }
         for name in &names {
             let entry = self.revise(name);
-            entry.belongs = if entry.is_live() { Belongs::Itself } else { Belongs::Nowhere };
+            entry.membership = if entry.is_live() { Membership::Target } else { Membership::NoWork };
             entry.oversize = true;
         }
         Ok(())

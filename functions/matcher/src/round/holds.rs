@@ -3,19 +3,15 @@
 //! An ordinary load holds back each new work whose parent is absent. A restore holds back all that it changes.
 
 use anyhow::Result;
-use fonds_rules::record::{Record, Status};
-use fonds_shared::Set;
-use fonds_shared::messaging::is_restore;
-use fonds_shared::state::{Work, waiting_key};
-use fonds_shared::trail::Step;
+use fonds_model::{Record, Set, Status, Step, Work, is_restore, placing_member};
 
 use super::Round;
 
-/// The load that a round's records come in.
+/// The load that a round's records belong to, which decides whether any are held back.
 #[derive(Clone, Copy, Default)]
-pub struct Delivery<'a> {
+pub struct CurrentLoad<'a> {
     pub load: &'a str,
-    /// Some of its parts are still to come.
+    /// Whether some of the load's parts are still to come.
     pub is_unfinished: bool,
 }
 
@@ -28,29 +24,31 @@ impl Round<'_> {
         record.held_by.sort_unstable();
         record.held_by.dedup();
         for load in old.iter().filter(|load| !record.held_by.contains(load)) {
-            self.tables.batch.set(&[&waiting_key(load, id)], &[]);
+            self.tables.batch.set_waiting(load, id, false);
             self.waiting.entry(load.clone()).and_modify(|count| *count -= 1);
         }
         for load in record.held_by.iter().filter(|load| !old.contains(load)) {
-            self.tables.batch.set(&[&waiting_key(load, id)], &[1]);
+            self.tables.batch.set_waiting(load, id, true);
             *self.waiting.entry(load.clone()).or_default() += 1;
         }
     }
 
+    /// Stops a record waiting for ordinary loads. It still waits for any restore.
     pub(super) fn end_wait_for_parent(&mut self, id: &str) {
         self.hold(id, |loads| loads.retain(|load| is_restore(load)));
     }
 
-    /// `is_later` says whether the record arrived after every earlier sending of it.
+    /// Updates the loads that a record waits for, now that a version of it has arrived. `is_later` says whether this
+    /// version arrived after every earlier sending of the record.
     pub(super) fn hold_on_arrival(&mut self, record: &Record, step: Step, is_later: bool) {
-        let Delivery { load, is_unfinished } = self.delivery;
+        let CurrentLoad { load, is_unfinished } = self.current_load;
         let (id, restoring) = (&record.id, is_restore(load));
         let status = record.head.status;
         let carried = || record.held_by.iter().filter(|load| is_restore(load) || status.is_live()).cloned();
         let own = || is_unfinished.then(|| load.to_owned());
         if !self.stored(id).held_by.is_empty() {
             if restoring && step != Step::Stale {
-                // The copy that it comes from knows what it waits for.
+                // The backup or journal that the record comes from says which loads it waits for.
                 self.touch(id);
                 self.hold(id, |loads| *loads = carried().chain(own()).collect());
             } else if is_later && !restoring && !(step == Step::Stale && self.stored(id).is_being_restored()) {
@@ -63,9 +61,9 @@ impl Round<'_> {
         }
     }
 
-    /// Ends the wait of these records for a load that has finished. An ordinary load has brought them anew,
-    /// so they wait for no other either. A restore has only copied them, with any wait that they had.
-    pub async fn release(&mut self, finished: &str, ids: &[String]) -> Result<()> {
+    /// Ends the wait of these records for a load that has finished. An ordinary load has sent them afresh, so they stop
+    /// waiting for other loads too. A restore has only copied them, so they keep any other wait.
+    pub async fn end_waits(&mut self, finished: &str, ids: &[String]) -> Result<()> {
         self.reconsider(ids).await?;
         for id in ids {
             self.hold(id, |loads| loads.retain(|load| is_restore(finished) && load != finished));
@@ -73,10 +71,10 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// Holds back each root that this load has brought without its parent, or has taken the parent from,
-    /// unless it was public already. Lets go of each work whose parent has come.
+    /// Holds back each root that this load has brought without its parent, or has taken the parent from, unless it was
+    /// public already. Ends the hold on each work whose parent has arrived.
     pub(super) async fn hold_orphans(&mut self, hidden_before: &Set<String>) -> Result<()> {
-        let Delivery { load, is_unfinished } = self.delivery;
+        let CurrentLoad { load, is_unfinished } = self.current_load;
         let holds_orphans = is_unfinished && !is_restore(load);
         let doubtful = self.region().filter(|(_, node)| node.held || (holds_orphans && node.absent_parent().is_some()));
         let works: Vec<String> = doubtful.map(|(id, _)| id.clone()).collect();
@@ -86,9 +84,10 @@ impl Round<'_> {
 
         for id in works {
             let members: Vec<String> = [id.clone()].into_iter().chain(others(self, &id)).collect();
+            let placer = placing_member(&Vec::from_iter(members.iter().map(|member| self.stored(member))));
             if self.tables.nodes.get(&id).as_ref().is_none_or(|node| node.absent_parent().is_none()) {
                 members.iter().for_each(|member| self.end_wait_for_parent(member));
-            } else if let Some(placer) = members.iter().find(|member| self.stored(member).live_head().has_place())
+            } else if let Some(placer) = placer.map(|position| &members[position])
                 && holds_orphans
                 && self.is_new_orphan(&id, placer, hidden_before)
             {

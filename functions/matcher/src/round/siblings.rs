@@ -1,15 +1,17 @@
-//! Moves edges between lists, and marks the parents and neighbours that show the difference.
+//! Keeps each work's list of children up to date, and finds the parents and siblings whose documents show a change in
+//! it.
 
 use anyhow::Result;
-use fonds_rules::limits::LISTED_CHILDREN;
-use fonds_shared::state::{Child, List, Node, Owner, adjacent};
-use fonds_shared::{Map, Set};
+use fonds_model::limits::LISTED_CHILDREN;
+use fonds_model::{Map, Node, Set};
+use fonds_state::{Child, EdgeList, EdgeListId, adjacent};
 
 use super::Round;
 
+/// A work's item in a list: its parent's listed or unlisted children, or the works that wait for an absent parent.
 #[derive(PartialEq)]
 struct Edge<'a> {
-    owner: Owner<'a>,
+    owner: EdgeListId<'a>,
     key: &'a [u8],
     value: Vec<u8>,
 }
@@ -20,16 +22,11 @@ impl<'a> Edge<'a> {
         let bare = |owner| Self { owner, key: id.as_bytes(), value: Child { id, ..Child::default() }.encode() };
         Some(match (node.listed_under(), &node.named_parent) {
             (Some(parent), _) => {
-                let child = Child {
-                    id,
-                    title: node.title.as_deref(),
-                    kind: node.kind.as_deref(),
-                    child_count: node.child_count,
-                };
-                Self { owner: Owner::Children(parent), key: &node.sibling_key, value: child.encode() }
+                let child = Child::of(id, node);
+                Self { owner: EdgeListId::Children(parent), key: &node.sibling_key, value: child.encode() }
             }
-            (None, Some(parent)) => bare(Owner::Unlisted(parent)),
-            (None, None) => bare(Owner::Waiting(node.anchor.as_ref()?)),
+            (None, Some(parent)) => bare(EdgeListId::Unlisted(parent)),
+            (None, None) => bare(EdgeListId::Waiting(node.reference.as_ref()?)),
         })
     }
 }
@@ -48,9 +45,10 @@ impl Shift<'_> {
 }
 
 impl Round<'_> {
-    /// Returns each parent whose list has changed, with the documents that show it if that parent is public.
+    /// Moves the region's works between lists. Returns each parent whose children have changed, with the documents that
+    /// show the change if that parent is public.
     pub(super) async fn relist(&mut self) -> Result<Vec<(String, Vec<String>)>> {
-        let mut lists: Map<Owner, Map<&str, Shift>> = Map::default();
+        let mut lists: Map<EdgeListId, Map<&str, Shift>> = Map::default();
         for (id, former) in &self.nodes_before {
             let (old, new) = (Edge::of(id, former), Edge::of(id, self.tables.nodes.get(id)));
             if old != new {
@@ -69,12 +67,12 @@ impl Round<'_> {
         let mut relisted = Vec::new();
         for (owner, shifts) in lists {
             let parent = match owner {
-                Owner::Children(id) if self.tables.nodes.get(id).as_ref().is_some_and(|node| !node.suppressed) => {
+                EdgeListId::Children(id) if self.tables.nodes.get(id).as_ref().is_some_and(|node| !node.suppressed) => {
                     Some(id)
                 }
                 _ => None,
             };
-            let watch = parent.map(|_| Watch::before(self.tables.lists.get(owner), &shifts)).transpose()?;
+            let watch = parent.map(|_| NeighboursBefore::before(self.tables.lists.get(owner), &shifts)).transpose()?;
             for old in shifts.values().flat_map(|shift| &shift.old) {
                 self.tables.lists.set(owner, old.key, &[], &mut self.tables.batch);
             }
@@ -89,23 +87,23 @@ impl Round<'_> {
     }
 }
 
-/// What the works around some shifts showed of their neighbours before them.
-struct Watch {
-    /// By id: its key afterwards, and its neighbours before.
+/// The neighbours that the works around some shifts had beforehand, kept to compare with those that they have after.
+struct NeighboursBefore {
+    /// For each work's id, its key after the shifts and its neighbours before them.
     watched: Map<String, (Vec<u8>, Vec<u8>)>,
-    /// The key of the last child that the parent lists, if there are more.
+    /// The key of the last child that the parent's document lists, if it has more children than it lists.
     last_listed: Option<Vec<u8>>,
 }
 
 /// The `previous` and `next` of the child at `key`, in a form fit only for comparing.
-fn neighbours(list: &List, key: &[u8]) -> Result<Vec<u8>> {
+fn neighbours(list: &EdgeList, key: &[u8]) -> Result<Vec<u8>> {
     let [previous, next] = adjacent(list, key)
         .map(|edge| edge.map(|(_, value)| Child::decode(value).map(|child| Child { child_count: 0, ..child })));
-    Ok(postcard::to_extend(&(previous.transpose()?, next.transpose()?), Vec::with_capacity(256))?)
+    Ok(postcard::to_vec(&(previous.transpose()?, next.transpose()?))?)
 }
 
-impl Watch {
-    fn before(list: &List, shifts: &Map<&str, Shift>) -> Result<Self> {
+impl NeighboursBefore {
+    fn before(list: &EdgeList, shifts: &Map<&str, Shift>) -> Result<Self> {
         let mut watched = Map::default();
         for (&id, shift) in shifts {
             if let (Some(old), Some(new)) = (&shift.old, &shift.new) {
@@ -122,8 +120,8 @@ impl Watch {
         Ok(Self { watched, last_listed: last_listed.map(|key| key.to_vec()) })
     }
 
-    /// The documents that have changed.
-    fn after(self, parent: &str, list: &List, shifts: &Map<&str, Shift>) -> Result<Vec<String>> {
+    /// Compares the list as it now is, and returns the ids of the documents that have changed.
+    fn after(self, parent: &str, list: &EdgeList, shifts: &Map<&str, Shift>) -> Result<Vec<String>> {
         let mut changed = Set::default();
         for (id, (key, before)) in self.watched {
             if neighbours(list, &key)? != before {

@@ -1,38 +1,32 @@
 //! Compares each arriving record with the stored one, and keeps the newest and the last live version.
 
-use std::cmp::Ordering;
-
 use anyhow::Result;
-use fonds_rules::record::{Head, Record, Status};
-use fonds_rules::stamp::Stamp;
-use fonds_rules::time::{self, Micros};
-use fonds_shared::messaging::is_restore;
-use fonds_shared::rejects::Reject;
-use fonds_shared::state::{BODIES, LiveVersion, Stored};
-use fonds_shared::trail::Step;
+use fonds_common::rejects::Reject;
+use fonds_model::{LiveVersion, Micros, Record, Stamp, Status, Step, StoredRecord, hash, is_restore, time};
 
 use super::Round;
 
+/// The advice given when rows seem to come from a second full load of a database table.
 const SECOND_FULL_LOAD: &str =
     "set `loaded_at` in the table's mapping to the time when that load began, and load its files again";
 
 impl Round<'_> {
-    /// Keeps the record if it is the newest. Its entry must have been fetched. Returns what became of it,
-    /// with a reject if it loses in a way that its sender must hear of.
+    /// Stores the record if it is the newest version. Its entry must have been fetched. Returns what became of it, with
+    /// a reject if it loses in a way that its sender must be told of.
     pub fn admit(&mut self, record: &Record, now: Micros) -> Result<(Step, Option<Reject>)> {
         let (id, stamp) = (&record.id, record.stamp());
         self.tables.entries.open_cached(id)?;
-        if is_restore(self.delivery.load) {
+        if is_restore(self.current_load.load) {
             self.keep_takedown_ahead_of(record, now);
         }
         let stored = self.entry(id).record.as_ref();
-        let seen_before = stored.map_or(Micros::MIN, Stored::last_seen);
-        let step = stored.map_or(Step::Merged, |stored| compare(record, stored));
+        let seen_before = stored.map_or(Micros::MIN, StoredRecord::last_seen);
+        let step = stored.map_or(Step::Merged, |stored| stored.outcome_of(record));
         let reject = stored.filter(|_| step == Step::Stale).and_then(|stored| complaint(record, stored, now));
         let is_refused = reject.as_ref().is_some_and(|reject| !reject.warning);
         match step {
             Step::Merged => self.replace(record),
-            Step::Stale if stored.is_some_and(|stored| is_last_live(record, stored)) => {
+            Step::Stale if stored.is_some_and(|stored| stored.should_keep_as_last_live(record)) => {
                 let live = LiveVersion { stamp, head: record.head.without_content() };
                 self.touch(id).record.as_mut().expect("it is older than a stored one").last_live = Some(live.into());
             }
@@ -50,15 +44,15 @@ impl Round<'_> {
         Ok((if is_refused { Step::Rejected } else { step }, reject))
     }
 
-    /// A version that a wrong clock dated in the future may truly be older than a stored deletion or suppression.
-    /// That is then moved to just after it.
+    /// Keeps a stored deletion or suppression in force against a version that a wrong clock dated in the future, and
+    /// that may really be the older of the two. The stored one is stamped just after that version.
     fn keep_takedown_ahead_of(&mut self, record: &Record, now: Micros) {
         let Some(stored) = &self.entry(&record.id).record else { return };
         let raised = stored.stamp.put_after(record.arrival);
         if stored.head.status.is_takedown()
             && !record.head.status.is_takedown()
             && record.stamp().may_precede(&stored.stamp, now)
-            && compare(record, stored) != Step::Stale
+            && stored.outcome_of(record) != Step::Stale
             && raised.compare(&record.stamp()).is_gt()
         {
             self.tables.entries.edit(&record.id).record.iter_mut().for_each(|stored| stored.stamp = raised);
@@ -71,14 +65,14 @@ impl Round<'_> {
             "{name} stays taken down, since the change that would undo that was stamped by a clock that was ahead; \
              if that change was the later one, make it again"
         );
-        self.warnings.push(Reject { cause, warning: true, ..Reject::default() });
+        self.warnings.push(Reject::warning(cause));
     }
 
-    /// Stores a new version. What it counts as is settled in `register`.
+    /// Stores a new version. The status that it counts as is settled later, in `register`.
     fn replace(&mut self, record: &Record) {
         let id = &record.id;
         if self.entry(id).record.as_ref().and_then(|stored| stored.head.data_hash) != record.head.data_hash {
-            let body = self.tables.batch.set(&[&[BODIES], id.as_bytes()], record.data.as_bytes());
+            let body = self.tables.batch.set_body(id, &record.data);
             self.bodies.insert(id.clone(), body);
         }
         let slot = &mut self.touch(id).record;
@@ -86,11 +80,12 @@ impl Round<'_> {
             let live = || LiveVersion { stamp: old.stamp, head: old.head.without_content() }.into();
             if old.head.status == Status::Deleted { old.last_live.take() } else { Some(live()) }
         });
-        let (head, data_bytes) = (record.head.clone(), record.data.len() as u32);
-        *slot = Some(Stored { stamp: record.stamp(), head, data_bytes, last_live, ..slot.take().unwrap_or_default() });
+        let (stamp, head, data_bytes) = (record.stamp(), record.head.clone(), record.data.len() as u32);
+        *slot = Some(StoredRecord { stamp, head, data_bytes, last_live, ..slot.take().unwrap_or_default() });
         self.before[id].arrived = true;
     }
 
+    /// Records when a record last arrived, and replaces its stamp if one is given.
     fn restamp(&mut self, id: &str, stamp: Option<Stamp>, last_seen: Micros) {
         let Some(stored) = &mut self.tables.entries.edit(id).record else { return };
         stored.stamp = stamp.unwrap_or(stored.stamp);
@@ -103,41 +98,23 @@ impl Round<'_> {
     }
 
     /// Notes that these records arrived at these times, in whatever version.
-    pub async fn see(&mut self, sightings: Vec<&(String, Micros)>) -> Result<()> {
-        self.prefetch(sightings.iter().map(|(id, _)| id.as_str()).collect()).await?;
-        for (id, time) in sightings {
-            let last_seen = self.entry(id).record.as_ref().map_or(*time, Stored::last_seen);
+    pub async fn note_arrivals(&mut self, later_arrivals: Vec<&(String, Micros)>) -> Result<()> {
+        self.prefetch(later_arrivals.iter().map(|(id, _)| id.as_str()).collect()).await?;
+        for (id, time) in later_arrivals {
+            let last_seen = self.entry(id).record.as_ref().map_or(*time, StoredRecord::last_seen);
             self.restamp(id, None, last_seen.max(*time));
         }
         Ok(())
     }
 }
 
-fn order(record: &Record, stamp: &Stamp, head: &Head) -> Ordering {
-    record.stamp().compare(stamp).then_with(|| record.head.break_tie(head))
-}
-
-fn compare(record: &Record, stored: &Stored) -> Step {
-    match order(record, &stored.stamp, &stored.head) {
-        Ordering::Less => Step::Stale,
-        _ if record.head == stored.head => Step::Unchanged,
-        _ => Step::Merged,
-    }
-}
-
-/// Whether a version that is older than a deletion is the newest live one.
-fn is_last_live(record: &Record, stored: &Stored) -> bool {
-    stored.head.status == Status::Deleted
-        && record.head.status != Status::Deleted
-        && stored.last_live.as_ref().is_none_or(|live| order(record, &live.stamp, &live.head).is_gt())
-}
-
+/// Identifies a row of a full load, so that a different row from a second full load can be recognised.
 fn fingerprint(record: &Record) -> (i64, [u8; 8]) {
-    (record.version.unwrap_or(0), super::works::hash(&record.head))
+    (record.version.unwrap_or(0), hash(&record.head))
 }
 
-/// Why an older record cannot just be counted as stale, if it cannot.
-fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
+/// Returns the reject or warning for an older record that must not be counted as stale in silence.
+fn complaint(record: &Record, stored: &StoredRecord, now: Micros) -> Option<Reject> {
     let (stamp, newest) = (record.stamp(), &stored.stamp);
     let reject = |field, cause: String| Reject::of_record(record, Some(field), cause);
     if stamp.version.is_none() && (Stamp { version: newest.version, ..stamp }).compare(newest).is_gt() {
@@ -159,7 +136,8 @@ fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
     if !record.in_full_load || record.head == stored.head {
         return None;
     }
-    // A first full load may rightly come after the changes that outrank it. A second has other rows.
+    // A first full load may rightly arrive after the changes that outrank it. A second one is recognised by having a
+    // different row for the same record.
     let (version, hash) = fingerprint(record);
     let is_later = stamp.arrival.time > newest.arrival.time;
     let has_other_row = stored.full_load.is_some_and(|(first, other)| first == version && other != hash);
@@ -167,9 +145,6 @@ fn complaint(record: &Record, stored: &Stored, now: Micros) -> Option<Reject> {
         let cause = format!("earlier changes outrank this row; if it is from a second full load, {SECOND_FULL_LOAD}");
         return Some(Reject { text: String::new(), ..reject("version", cause) });
     }
-    (is_later && stored.full_load.is_none()).then(|| Reject {
-        cause: format!("earlier changes outrank rows of this full load; if it is a second one, {SECOND_FULL_LOAD}"),
-        warning: true,
-        ..Reject::default()
-    })
+    let cause = || format!("earlier changes outrank rows of this full load; if it is a second one, {SECOND_FULL_LOAD}");
+    (is_later && stored.full_load.is_none()).then(|| Reject::warning(cause()))
 }

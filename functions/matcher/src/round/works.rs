@@ -1,52 +1,46 @@
-//! Works out each affected work from its members, and whether its document's own fields changed.
+//! Rebuilds each affected work from its members, and finds whether its document's own fields have changed.
 
 use anyhow::Result;
 use bytes::Bytes;
-use fonds_rules::limits::{DOCUMENT_BYTES, MEMBERS_DATA_BYTES};
-use fonds_rules::record::Status;
-use fonds_rules::{merge, order};
-use fonds_shared::state::{Anchor, BODIES, Belongs, Face, Merged, Shelf, Stored, Work};
-use fonds_shared::{Map, Set};
-use serde::Serialize;
+use fonds_model::limits::MEMBERS_DATA_BYTES;
+use fonds_model::{Map, Membership, ParentReference, StoredRecord, Work, merge};
 
 use super::Round;
 
 /// What the hierarchy needs to know of a work that was rebuilt.
 pub(super) struct Placement {
     pub id: String,
-    pub former_shelves: Vec<String>,
-    /// Its anchor and sibling key.
-    pub place: Option<(Anchor, Vec<u8>)>,
+    pub former_paths: Vec<String>,
+    /// The work's reference to its parent, and the key that sorts it among its siblings.
+    pub place: Option<(ParentReference, Vec<u8>)>,
     pub had_node: bool,
-    /// A member waits for an unfinished load to bring its parent.
+    /// Whether a member waits for an unfinished load to bring its parent.
     pub held: bool,
-}
-
-pub(super) fn hash(value: &impl Serialize) -> [u8; 8] {
-    let bytes = postcard::to_extend(value, Vec::with_capacity(256)).expect("text and numbers serialise");
-    xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes()
 }
 
 impl Round<'_> {
     pub(super) async fn rebuild_works(&mut self) -> Result<Vec<Placement>> {
-        // Each affected work, with those that may have joined it.
+        // This maps each affected work to the records that may have joined it.
         let mut affected: Map<String, Vec<String>> = Map::default();
         for (id, before) in &self.before {
             let entry = self.tables.entries.get(id);
             let Some(record) = &entry.record else { continue };
-            let was_loose_like_this = before.belongs != Belongs::Nowhere || before.status == Some(record.counts_as);
+            let was_loose_like_this =
+                before.membership != Membership::NoWork || before.status == Some(record.counts_as);
             let is_new_document = match (before.is_deleted, record.is_deleted) {
                 (true, true) => false,
-                (false, false) => before.status.is_none() || before.belongs != entry.belongs || !was_loose_like_this,
+                (false, false) => {
+                    before.status.is_none() || before.membership != entry.membership || !was_loose_like_this
+                }
                 _ => true,
             };
             if is_new_document {
                 self.changed.ids.push(id.clone());
             }
-            if let Some(former) = before.belongs.target(id).filter(|_| before.belongs != entry.belongs) {
+            if let Some(former) = before.membership.target(id).filter(|_| before.membership != entry.membership) {
                 affected.entry(former.to_owned()).or_default();
             }
-            if let Some(target) = entry.belongs.target(id) {
+            if let Some(target) = entry.membership.target(id) {
                 affected.entry(target.to_owned()).or_default().extend((target != id).then(|| id.clone()));
             }
         }
@@ -58,16 +52,16 @@ impl Round<'_> {
 
         let (mut placements, mut doubtful) = (Vec::new(), Vec::new());
         for (id, mut others) in affected {
-            others.retain(|other| self.entry(other).belongs.target(other) == Some(&id));
-            others.sort_by_cached_key(|other| {
-                let (rank, id) = self.rank(other);
-                (rank, id.to_owned())
-            });
+            others.retain(|other| self.entry(other).membership.target(other) == Some(&id));
+            others.sort_by_cached_key(|other| (self.entry(other).rank(self.config), other.clone()));
             others.dedup();
             let is_held = |id: &String| self.stored(id).awaits_its_parent();
-            let held = self.entry(&id).belongs == Belongs::Itself && others.iter().chain([&id]).any(is_held);
-            let (mut work, place) =
-                (self.entry(&id).belongs == Belongs::Itself).then(|| self.work_of(&id, others)).unzip();
+            let held = self.entry(&id).membership == Membership::Target && others.iter().chain([&id]).any(is_held);
+            let work_of = || {
+                let members: Vec<&StoredRecord> = [&id].into_iter().chain(&others).map(|id| self.stored(id)).collect();
+                Work::of(&id, others, &members, self.config)
+            };
+            let (mut work, place) = (self.entry(&id).membership == Membership::Target).then(work_of).unzip();
             let entry = self.tables.entries.edit(&id);
             let former = entry.work.take();
             let was_suppressed = former.as_ref().is_some_and(|former| former.suppressed);
@@ -86,12 +80,12 @@ impl Round<'_> {
                     self.changed_if_public.insert(id.clone());
                 }
             }
-            let (former_shelves, had_node) = former.map(|former| (former.shelves, former.has_node)).unwrap_or_default();
+            let (former_paths, had_node) = former.map(|former| (former.paths, former.has_node)).unwrap_or_default();
             let place = place.flatten();
-            let (shelves, suppressed) = work.as_ref().map_or((&[][..], false), |work| (&work.shelves, work.suppressed));
-            let reshelved = former_shelves != shelves || (!shelves.is_empty() && (was_suppressed || suppressed));
-            if had_node || place.is_some() || held || reshelved {
-                placements.push(Placement { id, former_shelves, place, had_node, held });
+            let (paths, suppressed) = work.as_ref().map_or((&[][..], false), |work| (&work.paths, work.suppressed));
+            let paths_changed = former_paths != paths || (!paths.is_empty() && (was_suppressed || suppressed));
+            if had_node || place.is_some() || held || paths_changed {
+                placements.push(Placement { id, former_paths, place, had_node, held });
             }
             entry.work = work;
         }
@@ -99,66 +93,13 @@ impl Round<'_> {
         Ok(placements)
     }
 
-    pub(super) fn stored(&self, id: &str) -> &Stored {
+    pub(super) fn stored(&self, id: &str) -> &StoredRecord {
         self.entry(id).record.as_ref().expect("a member is a record")
     }
 
-    fn work_of(&self, id: &str, others: Vec<String>) -> (Work, Option<(Anchor, Vec<u8>)>) {
-        let members: Vec<&Stored> =
-            [id].into_iter().chain(others.iter().map(String::as_str)).map(|id| self.stored(id)).collect();
-        let heads = || members.iter().map(|member| member.live_head());
-        let live = || members.iter().filter(|member| member.counts_as.is_live()).map(|member| member.live_head());
-
-        let placer = live().find(|head| head.has_place());
-        let place = placer.and_then(|head| {
-            let anchor = Anchor::of(head, self.config)?;
-            let last_segment = head.path.as_ref().and_then(|path| path.rsplit('/').next());
-            Some((anchor, order::sibling_key(head.order.as_deref().or(last_segment).unwrap_or(id), id)))
-        });
-        let mut shelves: Vec<String> = live().filter_map(|head| Shelf::key_of(head, self.config)).collect();
-        shelves.sort_unstable();
-        shelves.dedup();
-
-        let mut seen = Set::default();
-        let titles =
-            heads().filter_map(|head| head.title.as_ref()).filter(|title| others.is_empty() || seen.insert(*title));
-        // Once they are too many for a document, the rest can make no difference.
-        let mut room = Some(DOCUMENT_BYTES);
-        let fits = |title: &&String| room.inspect(|left| room = left.checked_sub(title.len())).is_some();
-        let titles: Vec<String> = titles.take_while(fits).cloned().collect();
-        let kind = heads().find_map(|head| head.kind.as_deref());
-        let path = placer.and_then(|head| head.path.as_deref());
-        let mut merged_ids: Vec<&String> = others.iter().collect();
-        merged_ids.sort_unstable();
-        let rules = (!others.is_empty()).then_some(&self.config.merge);
-        let fields_hash = hash(&(&members[0].head.source, Face { titles: &titles, kind, path }, merged_ids, rules));
-
-        let work = Work {
-            suppressed: members.iter().any(|member| member.counts_as == Status::Suppressed),
-            has_node: false,
-            shelves,
-            fields_hash,
-            data_hash: hash(&heads().map(|head| head.data_hash).collect::<Vec<_>>()),
-            merged: (!others.is_empty()).then(|| {
-                let others_data_bytes = members[1..].iter().map(|member| u64::from(member.data_bytes)).sum();
-                let live_titles =
-                    live().filter_map(|head| head.title.as_ref()).collect::<Set<_>>().len().min(titles.len());
-                Box::new(Merged {
-                    others,
-                    titles,
-                    live_titles,
-                    kind: kind.map(str::to_owned),
-                    path: path.map(str::to_owned),
-                    others_data_bytes,
-                })
-            }),
-        };
-        (work, place)
-    }
-
-    /// The members' `data` or their ranks changed, but a higher member may hide the difference.
-    /// This is the one place where the matcher reads bodies. Each work comes with its former ranking,
-    /// and the bytes of `data` that those others had.
+    /// Finds which of these works' merged `data` has really changed. Their members' `data` or ranks changed, but a
+    /// higher-ranking member may override the difference. This is the one place where the matcher reads bodies. Each
+    /// work comes with its former other members, in rank order, and the bytes of `data` that they had.
     async fn compare_merged_data(&mut self, works: Vec<(String, Vec<String>, u64)>) -> Result<()> {
         let (mut some, mut bytes) = (Vec::new(), 0);
         for (id, former_others, former_bytes) in works {
@@ -180,7 +121,7 @@ impl Round<'_> {
 
     async fn compare_bodies(&mut self, works: &[(String, Vec<String>)]) -> Result<()> {
         let members = works.iter().flat_map(|(id, others)| others.iter().chain([id]));
-        let committed = self.rows.get_named(BODIES, members.map(String::as_str).collect()).await?;
+        let committed = self.rows.bodies(members.map(String::as_str).collect()).await?;
         let former = |id: &String| self.tables.bodies.get(id).unwrap_or(&committed[id]);
         let merged = |bodies: Vec<&Bytes>| -> Result<String> {
             let texts: Vec<&str> =

@@ -1,0 +1,31 @@
+//! MARC 21. All three of its forms are read into one `Record`, so they give the same output.
+
+mod convert;
+pub mod iso2709;
+pub mod json;
+mod linking;
+mod marc8;
+pub mod marcxml;
+mod suppression;
+
+use serde::Deserialize;
+
+use crate::marc_record::{Field, LEADER, LEADER_BYTES, Record, Selector, Tag};
+
+/// The `[marc]` section of the configuration file.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Where a record's local id is, if not in 001.
+    id: Option<Selector>,
+    default_links: bool,
+    /// Whether FOLIO's and Koha's own suppression flags are obeyed.
+    default_suppress: bool,
+    suppress: Vec<suppression::Rule>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { id: None, default_links: true, default_suppress: true, suppress: Vec::new() }
+    }
+}

@@ -1,0 +1,103 @@
+//! A MARC record in memory, and the selectors that name places in it. The MARC readers and the link rules share these.
+
+use std::borrow::Cow;
+
+use fonds_model::native::Fault;
+use serde::Deserialize;
+
+use crate::Item;
+
+/// The three characters that name a MARC field, such as `245`.
+pub type Tag = [u8; 3];
+
+pub const LEADER: Tag = *b"LDR";
+pub const LEADER_BYTES: usize = 24;
+/// The code under which the leader or a control field holds its one value.
+const WHOLE: u8 = 0;
+
+/// A MARC record, whichever form it was read from. The leader is held as a field.
+pub struct Record<'a> {
+    pub fields: Vec<Field<'a>>,
+    /// Whether the JSON around the record says that it is deleted or not public.
+    pub is_withdrawn: bool,
+}
+
+/// A MARC data field, or a control field or leader held as a single subfield.
+pub struct Field<'a> {
+    pub tag: Tag,
+    pub indicators: [u8; 2],
+    pub subfields: Vec<(u8, Cow<'a, str>)>,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(fields: Vec<Field<'a>>) -> Self {
+        Self { fields, is_withdrawn: false }
+    }
+
+    /// A reject that shows only the control number, for a record whose other fields may be private.
+    pub fn rejected(&self, line: u64, fault: Fault) -> Item {
+        Item::excerpt(line, fault, format!("001 {}", self.control(b"001")).as_bytes())
+    }
+
+    pub fn tagged(&self, tag: &Tag) -> impl Iterator<Item = &Field<'a>> {
+        self.fields.iter().filter(move |field| field.tag == *tag)
+    }
+
+    pub fn control(&self, tag: &Tag) -> &str {
+        self.tagged(tag).find_map(|field| field.values(&[WHOLE]).next()).unwrap_or_default()
+    }
+
+    pub fn leader(&self, position: usize) -> u8 {
+        self.control(&LEADER).as_bytes().get(position).map_or(b' ', u8::to_ascii_lowercase)
+    }
+}
+
+impl<'a> Field<'a> {
+    pub fn control(tag: Tag, value: Cow<'a, str>) -> Self {
+        Self { tag, indicators: *b"  ", subfields: vec![(WHOLE, value)] }
+    }
+
+    pub fn values(&self, codes: &[u8]) -> impl Iterator<Item = &str> {
+        self.subfields.iter().filter(move |(code, _)| codes.contains(code)).map(|(_, value)| value.as_ref())
+    }
+}
+
+/// A place in a record: `leader`, `008`, `856$u` or `856/ind2`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Selector {
+    tag: Tag,
+    part: Part,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Part {
+    Subfield(u8),
+    Indicator(usize),
+}
+
+impl TryFrom<String> for Selector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        const EXAMPLES: &str = "856$u, 856/ind2, 008 or leader";
+        let (tag, part) = match *text.replace(' ', "").as_bytes() {
+            _ if text == "leader" => (LEADER, Part::Subfield(WHOLE)),
+            [b'0', b'0', c] => ([b'0', b'0', c], Part::Subfield(WHOLE)),
+            [a, b, c, b'$', code] => ([a, b, c], Part::Subfield(code)),
+            [a, b, c, b'/', b'i', b'n', b'd', n @ (b'1' | b'2')] => ([a, b, c], Part::Indicator(usize::from(n - b'1'))),
+            _ => return Err(format!("{text:?} is not a place in a MARC record; write it like {EXAMPLES}")),
+        };
+        Ok(Self { tag, part })
+    }
+}
+
+impl Selector {
+    pub fn values<'a>(&self, field: &'a Field) -> Vec<&'a str> {
+        match self.part {
+            _ if field.tag != self.tag => Vec::new(),
+            Part::Subfield(code) => field.subfields.iter().filter(|(c, _)| *c == code).map(|(_, v)| &**v).collect(),
+            Part::Indicator(n) => str::from_utf8(&field.indicators[n..=n]).into_iter().collect(),
+        }
+    }
+}

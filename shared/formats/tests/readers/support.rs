@@ -1,0 +1,124 @@
+//! Runs `read`, and checks what holds for every format.
+
+use std::io::{Read, Write};
+
+use fonds_formats::{Item, Origin, Settings};
+use fonds_model::native;
+use serde_json::Value;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Output {
+    pub records: Vec<Value>,
+    /// Line, cause and text.
+    pub rejects: Vec<(u64, String, String)>,
+    pub whole_sets: Vec<String>,
+    pub error: Option<String>,
+}
+
+impl Output {
+    pub fn ids(&self) -> Vec<&str> {
+        self.records.iter().map(|record| record["id"].as_str().unwrap()).collect()
+    }
+
+    pub fn statuses(&self) -> Vec<&str> {
+        self.records.iter().map(|record| record["status"].as_str().unwrap_or("visible")).collect()
+    }
+
+    pub fn reject_lines(&self) -> Vec<u64> {
+        self.rejects.iter().map(|(line, ..)| *line).collect()
+    }
+
+    #[track_caller]
+    pub fn clean(self) -> Vec<Value> {
+        assert_eq!((self.rejects, self.error), (vec![], None));
+        self.records
+    }
+
+    /// Asserts that its error, or else its first reject, says this.
+    #[track_caller]
+    pub fn complains(&self, words: &str) {
+        let message = self.error.as_ref().or(self.rejects.first().map(|(_, cause, _)| cause));
+        assert!(message.is_some_and(|message| message.contains(words)), "{message:?} lacks {words:?}");
+    }
+}
+
+pub fn read(input: impl AsRef<[u8]>) -> Output {
+    configured(input, "")
+}
+
+pub fn configured(input: impl AsRef<[u8]>, config: &str) -> Output {
+    read_as(input.as_ref(), "file", None, &toml::from_str(config).unwrap())
+}
+
+pub fn read_as(input: impl Read, name: &str, source: Option<&str>, settings: &Settings) -> Output {
+    let mut output = Output::default();
+    let mut last_line = 0;
+    let result = fonds_formats::read(input, Origin { name, source }, settings, &mut |item| {
+        if let Item::Record { line, .. } | Item::Invalid { line, .. } | Item::Bad { line, .. } = item {
+            assert!(line >= last_line, "line {line} came after {last_line}");
+            last_line = line;
+        }
+        if let Item::Invalid { text, .. } | Item::Bad { text, .. } = &item {
+            assert!(!text.contains(['\n', '\r']), "{text:?} is not one line");
+        }
+        match item {
+            Item::Record { record, .. } => {
+                assert!(record.id.starts_with(record.head.set.as_deref().unwrap_or_default()));
+                output.records.push(serde_json::from_str(&native::write(&record)).unwrap_or_default());
+            }
+            Item::Invalid { line, fault, text, .. } | Item::Bad { line, fault, text } => {
+                output.rejects.push((line, fault.cause, text));
+            }
+            Item::WholeSet(set) => output.whole_sets.push(set),
+        }
+        Ok(())
+    });
+    output.error = result.err().map(|error| format!("{error:#}"));
+    output
+}
+
+pub fn example(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../examples/formats/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A file that once published something private.
+pub fn fault(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/faults/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn utf16(text: &str) -> Vec<u8> {
+    [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+}
+
+/// A binary MARC record. Each field is its tag, then its content with `$` for the subfield mark.
+pub fn iso2709(leader_5_to_9: &str, fields: &[&[u8]]) -> Vec<u8> {
+    let (mut directory, mut data) = (Vec::new(), Vec::new());
+    for field in fields {
+        let (tag, content) = field.split_at(3);
+        directory.extend([tag, format!("{:04}{:05}", content.len() + 1, data.len()).as_bytes()].concat());
+        let is_mark = |at: usize| content[at] == b'$' && (at == 0 || content[at - 1] != 0x1b);
+        data.extend((0..content.len()).map(|at| if is_mark(at) { 0x1f } else { content[at] }).chain([0x1e]));
+    }
+    let base = 25 + directory.len();
+    let leader = format!("{:05}{leader_5_to_9}22{base:05}   4500", base + data.len() + 1);
+    [leader.as_bytes(), &directory, b"\x1e", &data, b"\x1d"].concat()
+}
+
+pub fn oai_page(content: &str) -> String {
+    format!("<OAI-PMH><responseDate>2024-03-04T05:06:07Z</responseDate><request>x</request>{content}</OAI-PMH>")
+}
+
+/// With no metadata, a deletion.
+pub fn oai_record(number: u32, metadata: &str) -> String {
+    let header = format!("<identifier>oai:example.org:{number}</identifier><datestamp>2024-03-01</datestamp></header>");
+    match metadata {
+        "" => format!("<record><header status=\"deleted\">{header}</record>"),
+        _ => format!("<record><header>{header}<metadata>{metadata}</metadata></record>"),
+    }
+}

@@ -17,6 +17,7 @@ pub struct Reply {
 /// call of [`send`] has its own runtime.
 pub fn client() -> Client {
     // This fails only if the provider is installed already.
+    #[expect(deprecated, reason = "the `elasticsearch` crate links ring, and a second provider is slow to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     builder.pool_max_idle_per_host(0).tls_certs_only([]).build().expect("a client with no roots can be built")

@@ -47,6 +47,7 @@ impl Client {
             base.query_pairs_mut().extend_pairs(kept);
         }
         // This fails only if the provider is installed already.
+        #[expect(deprecated, reason = "the `elasticsearch` crate links ring, and a second provider is slow to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let agent = concat!("fonds/", env!("CARGO_PKG_VERSION"));
         let http = reqwest::Client::builder().user_agent(agent).read_timeout(timeout).build()?;

@@ -60,7 +60,7 @@ impl Play {
 
     fn allow_for(&self, batch: &[Event]) {
         let (settled, coming) = self.events.split_at(self.settled);
-        self.world.allow_for(settled, &[coming, batch].concat(), Some(&self.rules).filter(|_| !self.reconfigured));
+        self.world.allow_for(settled, &[coming, batch].concat(), (!self.reconfigured).then_some(&self.rules));
     }
 
     async fn send_a_batch(&mut self) -> Result<()> {

@@ -96,7 +96,7 @@ impl Round<'_> {
                 continue;
             }
             // `0` follows `/` in byte order, so this range is every path beneath the key.
-            let [start, end]: [Box<[u8]>; 2] = [b'/', b'0'].map(|next| [key.as_bytes(), &[next]].concat().into());
+            let [start, end]: [Box<[u8]>; 2] = (*b"/0").map(|next| [key.as_bytes(), &[next]].concat().into());
             for (beneath, _) in missing.range(start..end) {
                 affected.push(ParentReference::Path(String::from_utf8(beneath.to_vec())?));
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::Arrival;
+use crate::stamp::Arrival;
 use crate::time;
 
 /// A block, an added link or the lifting of either, as an operator made it. For each subject, the newest stands.

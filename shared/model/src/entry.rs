@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::MergeConfig;
 use crate::decision::{Subject, Verdict};
 use crate::format_1;
-use crate::record::{Arrival, Status};
+use crate::record::Status;
+use crate::stamp::Arrival;
 use crate::stored::StoredRecord;
 use crate::work::{Rank, Work, WorkLabels};
 

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Arrival, Head, Status};
-use crate::stamp::Stamp;
+use crate::record::{Head, Status};
+use crate::stamp::{Arrival, Stamp};
 use crate::stored::{LiveVersion, StoredRecord};
 use crate::time::Micros;
 

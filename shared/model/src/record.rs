@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::stamp::Stamp;
+use crate::stamp::{Arrival, Stamp};
 use crate::time::Micros;
 
 /// Says whether a record is public, and how it takes part in matching.
@@ -39,21 +39,6 @@ impl Status {
             Self::Suppressed => "suppressed",
             Self::Deleted => "deleted",
         }
-    }
-}
-
-/// When and where a record entered the pipeline. It is stamped once, and compared by time, then file, then line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Arrival {
-    pub time: Micros,
-    pub file: u64,
-    pub line: u64,
-}
-
-impl Arrival {
-    /// Returns the latest possible arrival that has the same time as this one.
-    pub fn just_after(self) -> Self {
-        Self { time: self.time, file: u64::MAX, line: u64::MAX }
     }
 }
 

@@ -4,8 +4,22 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::Arrival;
 use crate::time::{DAY, Micros};
+
+/// When and where a record entered the pipeline. It is stamped once, and compared by time, then file, then line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Arrival {
+    pub time: Micros,
+    pub file: u64,
+    pub line: u64,
+}
+
+impl Arrival {
+    /// Returns the latest possible arrival that has the same time as this one.
+    pub fn just_after(self) -> Self {
+        Self { time: self.time, file: u64::MAX, line: u64::MAX }
+    }
+}
 
 /// The version number and times by which a record's versions, and a finding aid's editions, are put in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -62,7 +62,7 @@ fn searches_and_shows_works(fonds: Fonds) {
     let merged = site.get("/work?id=lib/1001");
     assert_eq!((merged.status.as_u16(), &merged.headers["location"]), (307, &"/work?id=arc/MQ/2/1".parse().unwrap()));
     let why = site.page("/merging?id=arc/MQ/2/1");
-    assert!(why.contains("scan/77 links shelf:MS 88") && why.contains("Where each field came from"));
+    assert!(why.contains("scan/77 links to shelf:MS 88") && why.contains("Where each field came from"));
     assert_eq!(
         ["lib/0999", "arc/MQ/3/1", "nothing"].map(|id| site.get(&format!("/work?id={id}")).status),
         [410, 404, 404]

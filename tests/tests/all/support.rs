@@ -83,7 +83,7 @@ impl Fonds {
     }
 
     pub fn program() -> PathBuf {
-        std::env::current_exe().unwrap().parent().unwrap().with_file_name("fonds")
+        Path::new(env!("CARGO_BIN_EXE_lab")).with_file_name("fonds")
     }
 
     pub fn data(&self) -> PathBuf {

@@ -2,8 +2,8 @@ locals {
   # What each stage, and a person running the fonds command, may do in the state bucket.
   state_access = {
     loader = {
-      get = ["config"]
-      put = ["journal", "rejects", "trails", "urgent"]
+      get = ["config", "editions", "state"]
+      put = ["editions", "journal", "rejects", "trails", "urgent"]
     }
     matcher = {
       get    = ["config", "journal", "outbox", "state"]
@@ -25,11 +25,11 @@ locals {
     housekeeper = {
       get    = ["housekeeping", "state", "trails"]
       put    = ["housekeeping", "state", "trails"]
-      delete = ["journal", "loads", "payloads", "receipts", "rejects", "state", "trails"]
+      delete = ["editions", "journal", "loads", "payloads", "receipts", "rejects", "state", "trails"]
     }
     operator = {
-      get    = ["config", "housekeeping", "indices", "journal", "loads", "outbox", "payloads", "receipts", "rejects", "state", "trails"]
-      put    = ["indices", "journal", "loads", "payloads", "rejects", "trails", "urgent"]
+      get    = ["config", "editions", "housekeeping", "indices", "journal", "loads", "outbox", "payloads", "receipts", "rejects", "state", "trails"]
+      put    = ["editions", "indices", "journal", "loads", "payloads", "rejects", "trails", "urgent"]
       delete = ["loads"]
     }
   }

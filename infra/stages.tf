@@ -81,6 +81,7 @@ locals {
       FONDS_INPUT_PREFIX     = local.input_prefix
       FONDS_FETCH_FROM       = var.fetch_from
       FONDS_FETCH_SECRET_ARN = var.fetch_secret_arn
+      FONDS_FORCE_IDS        = var.force_ids ? "true" : null
       FONDS_SHADOW           = local.is_shadow ? "true" : null
     }
     matcher = {

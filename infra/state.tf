@@ -12,6 +12,7 @@ locals {
     "receipts/" = var.journal_days
     "loads/"    = var.journal_days
     "urgent/"   = var.journal_days
+    "editions/" = var.journal_days
     "trails/"   = var.trail_days
   }
   backstop_days = 7

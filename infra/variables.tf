@@ -87,6 +87,12 @@ variable "input_topics" {
   }
 }
 
+variable "force_ids" {
+  description = "Lets the loader replace a record or finding aid with an unrelated one that has its id, as `fonds load --force` does."
+  type        = bool
+  default     = false
+}
+
 variable "fetch_from" {
   description = "Where the loader fetches a record when a message holds only its id: s3://bucket/prefix/ or an index URL."
   type        = string

@@ -1,5 +1,6 @@
 //! How results are put into words, where the terminal and the site say the same thing.
 
+use fonds_catalogue::search::Forwarding;
 use std::sync::Arc;
 
 use fonds_catalogue::explain::Link;
@@ -77,6 +78,14 @@ pub const PERCENTILES: [&str; 4] = ["p50", "p90", "p99", "max"];
 
 pub fn percentiles(latency: &Latency) -> [u64; 4] {
     [latency.p50_micros, latency.p90_micros, latency.p99_micros, latency.max_micros]
+}
+
+/// Says why an id has led to another work. The record's id goes before these words, and the work after them.
+pub fn forwarding_in_words(forwarding: Forwarding) -> &'static str {
+    match forwarding {
+        Forwarding::Merged => "is merged into",
+        Forwarding::Replaced => "was deleted, and is replaced by",
+    }
 }
 
 /// Writes a link as "a1 links to b1" or "a1 cites b1".

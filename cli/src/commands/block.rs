@@ -19,7 +19,7 @@ use crate::terminal::print_json;
 pub struct Block {
     /// A record's id, or one end of a link
     id: String,
-    /// The other end of the link: an id or a shared key
+    /// The other end of the link: an id or a shared key. If shared keys join the two, this one is cut from them
     other: Option<String>,
     /// This record alone, as if it were deleted; the rest of its work stays
     #[arg(long, conflicts_with = "other")]
@@ -69,6 +69,9 @@ fn sentence(decided: &Decided, subject: &Subject, verdict: Verdict) -> String {
         (Effect::Apart, Verdict::Linked) => {
             format!("{both} are not one work yet; `fonds explain` says how each stands.")
         }
+        (Effect::Apart, Verdict::Blocked) if !decided.keys.is_empty() => {
+            format!("{both} are apart. One of them no longer matches by {}.", decided.keys.join(", "))
+        }
         (Effect::Apart, _) => format!("{both} are apart."),
         (Effect::Lifted { in_force }, _) if in_force.is_empty() => format!("The block on {id} is lifted."),
         (Effect::Lifted { in_force }, _) => {
@@ -89,8 +92,15 @@ fn sentence(decided: &Decided, subject: &Subject, verdict: Verdict) -> String {
 }
 
 impl Options {
-    async fn decide(self, common: &Common, catalogue: Catalogue, subject: Subject, verdict: Verdict) -> Result<()> {
-        let mut decided = decisions::decide(&catalogue, &subject, verdict, self.reason).await?;
+    async fn decide(
+        self,
+        common: &Common,
+        catalogue: Catalogue,
+        subject: Subject,
+        second: &str,
+        verdict: Verdict,
+    ) -> Result<()> {
+        let mut decided = decisions::decide(&catalogue, &subject, second, verdict, self.reason).await?;
         let (mut notes, id) = (vec![sentence(&decided, &subject, verdict)], subject.names()[0]);
         if decided.split_a_hidden_work {
             notes.push(format!("{id} was part of a suppressed work. What was hidden only through it is now public; `fonds unblock` undoes this."));
@@ -114,7 +124,7 @@ impl Block {
         let catalogue = common.open_or_copy(Access::Load, self.options.dry_run).await?;
         let subject =
             subject(&catalogue.rows().await?, &self.id, self.other.as_deref(), self.record, Verdict::Blocked).await?;
-        self.options.decide(common, catalogue, subject, Verdict::Blocked).await
+        self.options.decide(common, catalogue, subject, &self.other.unwrap_or_default(), Verdict::Blocked).await
     }
 
     pub async fn unblock(self, common: &Common) -> Result<()> {
@@ -122,7 +132,7 @@ impl Block {
         let rows = catalogue.rows().await?;
         let subject = subject(&rows, &self.id, self.other.as_deref(), self.record, Verdict::Lifted).await?;
         let subject = closing_if_refused(&catalogue, decisions::to_lift(&rows, subject).await).await?;
-        self.options.decide(common, catalogue, subject, Verdict::Lifted).await
+        self.options.decide(common, catalogue, subject, &self.other.unwrap_or_default(), Verdict::Lifted).await
     }
 }
 
@@ -130,6 +140,6 @@ impl Link {
     pub async fn run(self, common: &Common) -> Result<()> {
         let catalogue = common.open_or_copy(Access::Change, self.options.dry_run).await?;
         let subject = subject(&catalogue.rows().await?, &self.a, Some(&self.b), false, Verdict::Linked).await?;
-        self.options.decide(common, catalogue, subject, Verdict::Linked).await
+        self.options.decide(common, catalogue, subject, &self.b, Verdict::Linked).await
     }
 }

@@ -1,5 +1,6 @@
 //! `fonds blocks`: lists the blocks and added links in force, or imports them from a CSV file.
 
+use fonds_catalogue::decisions::parting::companions;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -127,12 +128,12 @@ impl Blocks {
         let columns: Vec<String> = reader.headers()?.iter().map(str::to_lowercase).collect();
         self.rejects.iter().try_for_each(|rejects| rejects_file::refuse_to_overwrite(rejects, &[path.to_owned()]))?;
         let catalogue = common.open_or_copy(Access::Load, self.dry_run).await?;
-        let rows = catalogue.rows().await?;
+        let (rows, snapshot) = (catalogue.rows().await?, catalogue.snapshot().await?);
         let writer = catalogue.new_load().await?;
         let default_path =
             (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.csv", writer.load)));
         let mut rejects = RejectsFile::new(self.rejects.clone().or(default_path), indicatif::ProgressBar::hidden());
-        let mut decisions = Vec::new();
+        let (mut decisions, mut imported) = (Vec::new(), 0);
         for row in reader.records() {
             let row = row?;
             if row.iter().all(str::is_empty) {
@@ -168,7 +169,11 @@ impl Blocks {
                 decision_of(&rows, cell, Arrival { line, ..Arrival::default() }).await
             };
             match decision.await {
-                Ok(decision) => decisions.push(decision),
+                Ok(decision) => {
+                    decisions.extend(companions(&snapshot, &decision, &cell("other").unwrap_or_default()).await?);
+                    decisions.push(decision);
+                    imported += 1;
+                }
                 Err(error) => {
                     rejects.write_header(&sheet.header)?;
                     let reject = Reject::of_file(&input::name_of(path), format!("{error:#}"));
@@ -176,7 +181,7 @@ impl Blocks {
                 }
             }
         }
-        let imported = decisions.len() as u64;
+
         let written = decisions::submit(writer, decisions).await?.wait(&catalogue, catalogue.wait_limit).await?;
         let effects = effects(&catalogue).await?;
         catalogue.close().await?;

@@ -1,7 +1,7 @@
 //! `fonds check`: prints the problems that cataloguers should fix, as a summary, CSV or JSON.
 
 use anyhow::Result;
-use fonds_catalogue::check::{self, problems};
+use fonds_catalogue::check;
 use fonds_catalogue::words::counted;
 
 use super::Common;
@@ -28,23 +28,22 @@ fn as_text(cell: &str) -> String {
 impl Check {
     pub async fn run(self, common: &Common) -> Result<()> {
         let rows = common.open(Access::Read).await?.snapshot().await?.rows;
+        let bar = progress("Checking", None);
+        let kinds =
+            check::summary(&rows, if common.json || self.csv { usize::MAX } else { MOST_SHOWN as usize }).await?;
+        drop(bar);
+        let mut problems = kinds.values().flat_map(|(_, problems)| problems);
         if common.json {
-            return Ok(problems(&rows, &mut |problem| Ok(print_json(&problem)?)).await?);
+            return problems.try_for_each(print_json);
         }
         if self.csv {
             let mut out = csv::Writer::from_writer(std::io::stdout());
-            out.write_record(["problem", "id", "detail"])?;
-            problems(&rows, &mut |problem| {
-                Ok(out
-                    .write_record([problem.kind.into(), problem.id.as_str(), &problem.detail].map(as_text))
-                    .map_err(std::io::Error::from)?)
-            })
-            .await?;
+            let rows = problems.map(|problem| [problem.kind.into(), problem.id.as_str(), &problem.detail]);
+            for row in [["problem", "id", "detail"]].into_iter().chain(rows) {
+                out.write_record(row.map(as_text)).map_err(std::io::Error::from)?;
+            }
             return Ok(out.flush()?);
         }
-        let bar = progress("Checking", None);
-        let kinds = check::summary(&rows, MOST_SHOWN as usize).await?;
-        drop(bar);
         for (kind, (count, examples)) in &kinds {
             say!("{}: {}", <&str>::from(*kind), indicatif::HumanCount(*count));
             for problem in examples {

@@ -1,5 +1,6 @@
 //! `fonds convert`: prints the native records that files would give, without loading them.
 
+use fonds_intake::{InputFile, Reading};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -10,7 +11,7 @@ use fonds_formats::Item;
 use fonds_model::{Record, native};
 
 use super::Common;
-use super::input::{Files, Inputs, Reading};
+use super::input::Files;
 use super::rejects_file::RejectsFile;
 
 /// The arguments of `fonds convert`.
@@ -20,28 +21,24 @@ pub struct Convert {
     files: Files,
 }
 
-/// Visits the valid records of the inputs, and reports the rest on standard error. Returns how many were rejected.
-pub fn each_record(
-    inputs: &Inputs,
-    settings: &fonds_formats::Settings,
-    mut visit: impl FnMut(Record) -> Result<()>,
-) -> Result<u64> {
-    let mut rejects = RejectsFile::new(None, inputs.bar.clone());
-    inputs.read(settings, 0, |reading| match reading {
-        Reading::Item(Item::Record { line, record, warnings, .. }, from) => {
+/// Returns the record that was read, if it is a valid one, and reports any fault to `rejects`.
+pub fn valid_record(file: &InputFile, reading: Reading, rejects: &mut RejectsFile) -> Result<Option<Record>> {
+    let from = file.provenance();
+    match reading {
+        Reading::Item(Item::Record { line, record, warnings, .. }) => {
             for fault in warnings {
                 rejects.add(&Reject { warning: true, ..located(fault, from, line) })?;
             }
-            visit(*record)
+            return Ok(Some(*record));
         }
-        Reading::Item(Item::Invalid { line, fault, .. }, from) => rejects.add(&located(fault, from, line)),
-        Reading::Item(Item::Bad { line, fault, text }, from) => {
-            rejects.add(&Reject { warning: text.is_empty(), ..located(fault, from, line) })
+        Reading::Item(Item::Invalid { line, fault, .. }) => rejects.add(&located(fault, from, line))?,
+        Reading::Item(Item::Bad { line, fault, text }) => {
+            rejects.add(&Reject { warning: text.is_empty(), ..located(fault, from, line) })?
         }
-        Reading::End(name, Some(error)) => rejects.add(&Reject::of_file(name, format!("{error:#}"))),
-        Reading::Item(Item::WholeSet(_), _) | Reading::End(_, None) => Ok(()),
-    })?;
-    Ok(rejects.rejected)
+        Reading::End(Some(error)) => rejects.add(&Reject::of_file(&file.name, format!("{error:#}")))?,
+        Reading::Item(Item::WholeSet(_)) | Reading::End(None) => {}
+    }
+    Ok(None)
 }
 
 impl Convert {
@@ -50,9 +47,12 @@ impl Convert {
         inputs.bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
         let config = common.location.configuration().await?;
         let mut out = std::io::BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
-        let rejected =
-            each_record(&inputs, &config.readers, |record| Ok(writeln!(out, "{}", native::write(&record))?))?;
+        let mut rejects = RejectsFile::new(None, inputs.bar.clone());
+        inputs.read(&config.readers, 0, |file, reading| {
+            let record = valid_record(file, reading, &mut rejects)?;
+            Ok(record.iter().try_for_each(|record| writeln!(out, "{}", native::write(record)))?)
+        })?;
         out.flush()?;
-        Ok(super::exit_status(rejected))
+        Ok(super::exit_status(rejects.rejected))
     }
 }

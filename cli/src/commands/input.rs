@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use fonds_catalogue::words::counted;
-use fonds_common::Provenance;
-use fonds_formats::{Item, Lines, Origin, lines_of};
+use fonds_formats::{Lines, Origin, lines_of};
+use fonds_intake::{InputFile, Intake, Reading, Settled};
 use fonds_model::Micros;
 use indicatif::ProgressBar;
 
@@ -33,13 +34,6 @@ pub struct Inputs {
     contents: Vec<Vec<u8>>,
     source: Option<String>,
     pub bar: ProgressBar,
-}
-
-/// What `Inputs::read` passes to its callback: each item of a file, and then the file's end.
-pub enum Reading<'a> {
-    Item(Item, Provenance<'a>),
-    /// The end of the named file, with the error if it could not be read that far.
-    End(&'a str, Option<anyhow::Error>),
 }
 
 pub fn name_of(path: &Path) -> String {
@@ -109,28 +103,46 @@ impl Inputs {
         &self,
         settings: &fonds_formats::Settings,
         time: Micros,
-        mut take: impl FnMut(Reading) -> Result<()>,
+        mut take: impl FnMut(&Arc<InputFile>, Reading) -> Result<()>,
     ) -> Result<()> {
-        for (path, file) in self.paths.iter().zip(0..) {
-            let name = name_of(path);
+        for (path, number) in self.paths.iter().zip(0..) {
+            let file = Arc::new(InputFile { name: name_of(path), number, time });
             let mut stopped = None;
-            let input: Result<Box<dyn Read + Send + '_>> = match self.contents.get(file as usize) {
+            let input: Result<Box<dyn Read + Send + '_>> = match self.contents.get(number as usize) {
                 Some(bytes) => Ok(Box::new(&bytes[..])),
                 None => open(path),
             };
             let outcome = input.and_then(|input| {
-                let origin = Origin { name: &name, source: self.source.as_deref() };
+                let origin = Origin { name: &file.name, source: self.source.as_deref() };
                 fonds_formats::read(self.bar.wrap_read(input), origin, settings, &mut |item| {
-                    take(Reading::Item(item, Provenance { name: &name, file, time })).map_err(|error| {
+                    take(&file, Reading::Item(item)).map_err(|error| {
                         stopped = Some(error);
                         anyhow::anyhow!("stopped")
                     })
                 })
             });
-            stopped.map_or_else(|| take(Reading::End(&name, outcome.err())), Err)?;
+            stopped.map_or_else(|| take(&file, Reading::End(outcome.err())), Err)?;
         }
         self.bar.finish_and_clear();
         Ok(())
+    }
+
+    /// Like `read`, but passes each item on once `intake` has settled its id.
+    pub fn read_through(
+        &self,
+        intake: &mut Intake,
+        settings: &fonds_formats::Settings,
+        time: Micros,
+        mut take: impl FnMut(Settled) -> Result<()>,
+    ) -> Result<()> {
+        let mut drain = |intake: &mut Intake| {
+            while let Some(settled) = wait(intake.next())? {
+                take(settled)?;
+            }
+            Ok(())
+        };
+        self.read(settings, time, |file, reading| if intake.push(file, reading)? { drain(intake) } else { Ok(()) })?;
+        drain(intake)
     }
 }
 

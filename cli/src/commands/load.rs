@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use super::Common;
 use super::changes::print_changes;
-use super::input::{self, Files, Inputs, Reading};
+use super::input::{self, Files, Inputs};
 use super::rejects_file::{self, RejectsFile};
 use crate::local::Access;
 use crate::say;
@@ -36,8 +36,9 @@ pub struct Load {
     /// With --replace: the files are all of this database table only, such as a full load by DMS
     #[arg(long, requires = "replace", value_name = "NAME")]
     table: Option<String>,
-    /// With --replace, go on despite rejects, or when over a tenth of the source would go
-    #[arg(long, requires = "replace")]
+    /// Replace whatever has a record's id, however unlike it. With --replace, also go on despite rejects, or when
+    /// over a tenth of the source would go
+    #[arg(long)]
     force: bool,
     /// List the merges, deletions and newly public works, and change nothing
     #[arg(long)]
@@ -55,8 +56,10 @@ pub struct Summary {
     pub rejected: u64,
     stale: u64,
     unchanged: u64,
-    /// How many records were deleted because their source no longer has them.
+    /// How many records were deleted because their source or finding aid no longer has them.
     pub removed: u64,
+    /// The components that were blocked, because they could be blocked ones under new ids.
+    blocked: Vec<String>,
     warnings: u64,
     pub documents_written: u64,
     rejects_file: Option<PathBuf>,
@@ -66,6 +69,9 @@ pub struct Summary {
     changed: u64,
     #[serde(skip)]
     pub unreadable_files: u64,
+    /// How many of the rejects were refused because something else has their ids.
+    #[serde(skip)]
+    ids_taken: u64,
     #[serde(skip)]
     sources: BTreeSet<String>,
 }
@@ -78,6 +84,7 @@ impl Summary {
         for reject in &packed.rejects {
             *if reject.position.is_some() { &mut self.read } else { &mut self.unreadable_files } +=
                 u64::from(!reject.warning);
+            self.ids_taken += u64::from(reject.id_is_taken);
             rejects.add(reject)?;
         }
         Ok(())
@@ -89,23 +96,23 @@ impl Summary {
         catalogue: &Catalogue,
         mut writer: LoadWriter<'_>,
         inputs: &Inputs,
+        force: bool,
         rejects: &mut RejectsFile,
     ) -> Result<()> {
+        let mut intake = catalogue.intake(force, writer.packer.lead());
         tokio::task::block_in_place(|| {
-            inputs.read(&catalogue.config.readers, writer.began, |reading| {
-                match reading {
-                    Reading::Item(item, from) => {
-                        if let Some(packed) = writer.packer.take(item, from) {
-                            self.note(&packed, rejects)?;
-                            inputs.bar.set_message(counted(self.read, "record"));
-                            input::wait(writer.send(packed))?;
-                        }
-                    }
-                    Reading::End(name, error) => writer.packer.end_file(name, error),
+            inputs.read_through(&mut intake, &catalogue.config.readers, writer.began, |settled| {
+                if let Some(packed) = settled.pack(&mut writer.packer) {
+                    self.note(&packed, rejects)?;
+                    inputs.bar.set_message(counted(self.read, "record"));
+                    input::wait(writer.send(packed))?;
                 }
                 Ok(())
             })
         })?;
+        self.removed += intake.effects.removed;
+        self.blocked.append(&mut intake.effects.blocked);
+        drop(intake);
         self.load = writer.submit(|packed| self.note(packed, rejects)).await?;
         let outcome = catalogue.wait_for(&self.load, catalogue.wait_limit).await?;
         self.stale += outcome.outcomes.stale;
@@ -124,6 +131,11 @@ impl Summary {
         Ok(())
     }
 
+    /// A block that was not asked for needs the operator's attention, as a reject does.
+    pub fn exit_status(&self) -> ExitCode {
+        super::exit_status(self.rejected + self.blocked.len() as u64)
+    }
+
     pub fn print(&self, common: &Common, started: Instant) -> Result<()> {
         if common.json {
             return print_json(self);
@@ -135,6 +147,7 @@ impl Summary {
             (self.stale, "older than what is stored, so ignored"),
             (self.rejected, "rejected"),
             (self.removed, "no longer in the source, so deleted"),
+            (self.blocked.len() as u64, "blocked, since they could be hidden components under new ids"),
         ];
         for (count, what) in lines.into_iter().filter(|(count, _)| *count > 0) {
             say!("{:>11} {what}", indicatif::HumanCount(count).to_string());
@@ -159,7 +172,7 @@ impl Load {
             (!self.dry_run).then(|| rejects_file::default_path(&common.location, &format!("{}.jsonl", writer.load)));
         let mut rejects = RejectsFile::new(self.rejects.clone().or(default_path), inputs.bar.clone());
         let (mut summary, began) = (Summary::default(), writer.began);
-        summary.load(&catalogue, writer, &inputs, &mut rejects).await?;
+        summary.load(&catalogue, writer, &inputs, self.force, &mut rejects).await?;
         rejects.conclude();
         let mut replaced = Ok(());
         if self.replace {
@@ -173,7 +186,7 @@ impl Load {
         summary.print(common, started)?;
         replaced?;
         ensure!(summary.read > 0 || summary.unreadable_files == 0, "nothing could be read");
-        Ok(super::exit_status(summary.rejected))
+        Ok(summary.exit_status())
     }
 
     /// Deletes what the source has and this load did not.
@@ -188,10 +201,10 @@ impl Load {
         let Some(source) = self.files.source.as_ref().or(only_source) else {
             bail!("{NOTHING_DELETED}: they do not all have one source; name the one to replace with --source");
         };
-        let (table, rejected, force) = (self.table.as_deref(), summary.rejected, self.force);
+        let (table, rejected, force) = (self.table.as_deref(), summary.rejected - summary.ids_taken, self.force);
         let (removed, written) =
             replace::replace(catalogue, Replacement { source, table, before, began, rejected, force }).await?;
-        (summary.removed, summary.documents_written) = (removed, summary.documents_written + written);
+        (summary.removed, summary.documents_written) = (summary.removed + removed, summary.documents_written + written);
         Ok(())
     }
 }

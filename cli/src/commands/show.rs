@@ -1,4 +1,4 @@
-//! `fonds show`: prints one work, following redirects.
+//! `fonds show`: prints one work, following redirects and successors.
 
 use anyhow::Result;
 use fonds_catalogue::search;
@@ -9,7 +9,7 @@ use super::Common;
 use crate::local::Access;
 use crate::say;
 use crate::terminal::{label, print_json_text};
-use crate::wording::{breadcrumb, value_lines};
+use crate::wording::{breadcrumb, forwarding_in_words, value_lines};
 
 /// The arguments of `fonds show`.
 #[derive(clap::Args)]
@@ -23,12 +23,13 @@ pub fn label_of(relative: &Relative) -> String {
 
 impl Show {
     pub async fn run(self, common: &Common) -> Result<()> {
-        let (work, text) = search::get(&common.open(Access::Read).await?, &self.id).await?;
+        let search::Found { document: work, json: text, forwarding } =
+            search::get(&common.open(Access::Read).await?, &self.id).await?;
         if common.json {
             return print_json_text(&text);
         }
-        if work.id != self.id {
-            say!("{} is merged into {}.", self.id, work.id);
+        if let Some(forwarding) = forwarding {
+            say!("{} {} {}.", self.id, forwarding_in_words(forwarding), work.id);
         }
         if work.status != DocumentStatus::Visible {
             say!("{} is not shown: its status is {}.", work.id, work.status);

@@ -53,7 +53,7 @@ impl Line {
 impl Tree {
     pub async fn run(self, common: &Common) -> Result<()> {
         let catalogue = common.open(Access::Read).await?;
-        let (work, _) = search::get(&catalogue, &self.id).await?;
+        let work = search::get(&catalogue, &self.id).await?.document;
         ensure!(work.status == DocumentStatus::Visible, "{} is not shown: its status is {}", work.id, work.status);
         let relations = work.relations.unwrap_or_default();
         let (mut margin, top) = (String::new(), relations.ancestors.len());

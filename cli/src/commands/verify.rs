@@ -1,5 +1,6 @@
 //! `fonds verify`: compares the index with the state, and the state with source files.
 
+use super::rejects_file::RejectsFile;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -35,9 +36,19 @@ impl Verify {
         if let Some(inputs) = inputs {
             let (snapshot, mut records) = (catalogue.snapshot().await?, Vec::new());
             let readers = common.location.configuration().await?.readers;
-            findings.rejected = tokio::task::block_in_place(|| {
-                convert::each_record(&inputs, &readers, |record| {
-                    records.push(Record { data: String::new(), ..record });
+            let (mut intake, mut rejects) = (catalogue.trial_intake(), RejectsFile::new(None, inputs.bar.clone()));
+            tokio::task::block_in_place(|| {
+                inputs.read_through(&mut intake, &readers, catalogue.services.clock.now(), |settled| {
+                    // A warning from the intake says what a load would do, and nothing is being loaded.
+                    settled
+                        .rejects
+                        .iter()
+                        .filter(|reject| !reject.warning)
+                        .try_for_each(|reject| rejects.add(reject))?;
+                    let record = convert::valid_record(&settled.file, settled.reading, &mut rejects)?;
+                    records.extend(
+                        record.filter(|_| !settled.is_refused).map(|record| Record { data: String::new(), ..record }),
+                    );
                     if records.len() == RECORDS_AT_ONCE {
                         let records = std::mem::take(&mut records);
                         input::wait(verify::compare_records(&catalogue, &snapshot, records, &mut findings))?;
@@ -45,6 +56,7 @@ impl Verify {
                     Ok(())
                 })
             })?;
+            findings.rejected = rejects.rejected;
             verify::compare_records(&catalogue, &snapshot, records, &mut findings).await?;
         }
         let wrong = verify::conclude(&catalogue, &mut findings, self.repair).await?;

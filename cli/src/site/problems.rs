@@ -1,10 +1,9 @@
 //! The page of what `fonds check` finds, less whatever would show a record that is not public.
 
-use std::collections::BTreeMap;
-
 use axum::extract::{Query, State};
 use fonds_catalogue::public::{MOST_PROBLEMS, PublicProblem};
 use fonds_catalogue::words::counted;
+use fonds_model::Map;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -31,7 +30,7 @@ fn item(PublicProblem { id, detail, work }: &PublicProblem) -> Markup {
 
 pub async fn page(State(site): Shared, Query(asked): Query<Params>) -> Answer {
     let problems = site.problems().await?;
-    let problems: BTreeMap<&str, _> = problems.iter().map(|(&kind, found)| (kind.into(), found)).collect();
+    let problems: Map<&str, _> = problems.iter().map(|(&kind, found)| (kind.into(), found)).collect();
     let chosen = problems.get_key_value(&*asked.kind).map(|(&kind, _)| kind);
     let most = if chosen.is_some() { MOST_PROBLEMS } else { IN_OVERVIEW };
     let address = |kind| links::to("/problems", &[("kind", kind)]);

@@ -15,7 +15,7 @@ use super::page::{
     Answer, EarlyResponse, capitalised, current, frame, not_found, notice, number, pager, shortened, title,
 };
 use super::{Shared, tree};
-use crate::wording::value_lines;
+use crate::wording::{forwarding_in_words, value_lines};
 
 /// The query of a work's pages: its id, and which page of its contents to show.
 #[derive(Default, Deserialize)]
@@ -23,6 +23,8 @@ use crate::wording::value_lines;
 pub struct Params {
     pub id: String,
     page: usize,
+    /// The id that was asked for, if it led here from an old address.
+    from: String,
 }
 
 /// The three views of a work, each a page of its own.
@@ -33,7 +35,7 @@ pub enum Tab {
     Trail,
 }
 
-/// The visible work with this id. A merged id is redirected to its work's `address`.
+/// The visible work with this id. A merged or replaced id is redirected to its work's `address`.
 pub async fn visible(site: &Public, id: &str, address: impl Fn(&str) -> String) -> Result<Document, EarlyResponse> {
     let work = site.document(id).await?.ok_or_else(|| not_found("No record has this id."))?;
     let (status, why) = match work.status {
@@ -200,8 +202,12 @@ fn contents(id: &str, relations: &Relations, page: usize) -> Markup {
 }
 
 pub async fn page(State(site): Shared, Query(asked): Query<Params>) -> Answer {
-    let work = visible(&site, &asked.id, links::work).await?;
+    let work = visible(&site, &asked.id, |work| links::to("/work", &[("id", work), ("from", &asked.id)])).await?;
+    let forwarding = site.forwarding(&asked.from, &work.id).await?;
     let content = html! {
+        @if let Some(forwarding) = forwarding {
+            p.card { "The record that you asked for, " code { (asked.from) } ", " (forwarding_in_words(forwarding)) " this one." }
+        }
         (description(&work)?)
         @if let Some(relations) = &work.relations {
             @if relations.previous.is_some() || relations.next.is_some() { (neighbours(relations)) }

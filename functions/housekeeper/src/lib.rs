@@ -89,11 +89,14 @@ impl Housekeeper {
         Ok(erasing)
     }
 
-    /// Deletes the journal parts, payloads, rejects, receipts and marks of loads that are older than `journal_days`.
+    /// Deletes the journal parts, payloads, rejects, receipts, marks of loads and outlines of editions that are
+    /// older than `journal_days`.
     async fn expire(&self, log: &mut HousekeepingLog, now: Micros) -> Result<()> {
         let (store, before) = (&self.services.store, now - self.settings.journal_days * DAY);
         let (future_seen, mut any_in_future) = (log.future_seen.unwrap_or(now), false);
-        for folder in [folder::JOURNAL, folder::PAYLOADS, folder::REJECTS, folder::RECEIPTS, folder::LOADS] {
+        for folder in
+            [folder::JOURNAL, folder::PAYLOADS, folder::REJECTS, folder::RECEIPTS, folder::LOADS, folder::EDITIONS]
+        {
             let mut listing = store.list(Some(&folder.into())).chunks(1000);
             while let Some(objects) = listing.next().await {
                 let (mut old, mut newest) = (Vec::new(), None);

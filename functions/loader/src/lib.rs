@@ -6,6 +6,7 @@ mod notification;
 mod object;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -13,11 +14,11 @@ use bytes::Bytes;
 use fonds_common::messaging::wire::{self, Unreadable};
 use fonds_common::rejects::{self, NO_LOAD, Reject};
 use fonds_common::store::Store;
-use fonds_common::{
-    EventBuffer, Handler, Incoming, Invocation, Metric, PART_RECORDS, Packer, Provenance, Services, Stage,
-};
+use fonds_common::{EventBuffer, Handler, Incoming, Invocation, Metric, PART_RECORDS, Packer, Services, Stage};
 use fonds_formats::{Item, Origin};
+use fonds_intake::{InputFile, Intake, Options, Reading};
 use fonds_model::{Micros, load_id};
+use fonds_state::State;
 
 use notification::Object;
 
@@ -42,6 +43,8 @@ pub struct Settings {
     /// Whether this pipeline is a shadow, whose input is another pipeline's journal. Only a shadow accepts journal
     /// parts, because they may lift blocks.
     pub is_shadow: bool,
+    /// Whether a record or finding aid replaces whatever has its id, however unlike it that is.
+    pub force_ids: bool,
 }
 
 impl Default for Settings {
@@ -52,6 +55,7 @@ impl Default for Settings {
             fetcher: None,
             part_records: PART_RECORDS,
             is_shadow: false,
+            force_ids: false,
         }
     }
 }
@@ -71,13 +75,24 @@ pub enum Message {
 /// The stage that turns uploaded files and queued messages into parts for the matcher.
 pub struct Loader {
     services: Services,
+    state: State,
     buckets: Buckets,
     settings: Arc<Settings>,
 }
 
 impl Loader {
     pub fn new(services: Services, buckets: Buckets, settings: Settings) -> Self {
-        Self { services, buckets, settings: Arc::new(settings) }
+        let state = State::new(services.store.clone(), services.clock.clone(), Duration::ZERO);
+        Self { services, state, buckets, settings: Arc::new(settings) }
+    }
+
+    /// Makes the intake for one file or message, of which `skip` items have been sent already.
+    fn intake(&self, skip: u64) -> Intake {
+        Intake::new(
+            self.state.clone(),
+            self.services.store.clone(),
+            Options { force: self.settings.force_ids, lead: 0, skip },
+        )
     }
 
     /// Packs the records of many messages together. Takedowns get parts of their own, which can go ahead of the rest.
@@ -126,13 +141,14 @@ impl Loader {
         for (messages, urgent) in [(takedowns, true), (others, false)] {
             let load = load_id(self.services.clock.now(), fastrand::u64(..));
             let mut packer = Packer::unnumbered(load, self.settings.part_records, urgent);
-            for (name, file, time, items) in messages {
-                for item in items {
-                    if let Some(packed) = packer.take(item, Provenance { name: &name, file, time }) {
-                        packed.submit(&self.services, invocation).await?;
-                    }
+            for (name, number, time, items) in messages {
+                let (file, mut intake) = (Arc::new(InputFile { name, number, time }), self.intake(0));
+                for reading in items.into_iter().map(Reading::Item).chain([Reading::End(None)]) {
+                    intake.push(&file, reading)?;
                 }
-                packer.end_file(&name, None);
+                while let Some(packed) = intake.next_part(&mut packer).await? {
+                    packed.submit(&self.services, invocation).await?;
+                }
             }
             packer.finish().submit(&self.services, invocation).await?;
         }

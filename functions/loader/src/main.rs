@@ -22,6 +22,7 @@ fn main() -> anyhow::Result<()> {
             input_prefix: optional("FONDS_INPUT_PREFIX").unwrap_or_default(),
             fetcher: optional("FONDS_FETCH_FROM").map(|from| fetcher(&from, &aws, secret)).transpose()?,
             is_shadow: optional("FONDS_SHADOW").is_some_and(|value| value == "true"),
+            force_ids: optional("FONDS_FORCE_IDS").is_some_and(|value| value == "true"),
             ..Settings::default()
         };
         Ok(Loader::new(environment.services.clone(), Arc::new(move |name| aws.bucket(name)), settings))

@@ -1,12 +1,13 @@
 //! Loads one S3 object, across as many invocations as it takes.
 
+use fonds_intake::{InputFile, Reading};
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use fonds_common::messaging::{Lane, QueueId, wire};
-use fonds_common::{Invocation, PackedPart, Packer, Provenance, Stage};
+use fonds_common::{Invocation, PackedPart, Packer, Stage};
 use fonds_formats::Origin;
 use fonds_model::load_id;
 use futures::stream::{self, BoxStream};
@@ -24,31 +25,35 @@ pub(crate) const SMALL_BYTES: u64 = 64 << 10;
 /// No journal part is this large, so a larger object is never taken for one.
 const PART_BYTES: u64 = 64 << 20;
 
-/// Everything needed to turn an object's bytes into packed parts.
-struct Reading {
-    packer: Packer,
-    /// How many items earlier invocations have already packed.
-    skip: u64,
+/// The reader hands over this many items at a time, or fewer if they have `CHUNK_BYTES`.
+const CHUNK_ITEMS: usize = 500;
+const CHUNK_BYTES: usize = 1 << 20;
+
+type Chunks = BoxStream<'static, Result<Vec<Reading>>>;
+
+/// Everything needed to turn an object's bytes into items.
+struct ObjectReader {
     name: String,
     source: Option<String>,
-    time: i64,
     settings: Arc<Settings>,
     /// The download's error, if it failed. That is not the file's fault, so the file is retried and not rejected.
     broken: Arc<Mutex<Option<String>>>,
 }
 
-impl Reading {
-    /// Emits each packed part with whether it is the last.
-    fn run(mut self, input: impl Read, emit: &mut dyn FnMut((PackedPart, bool)) -> Result<()>) -> Result<()> {
-        let from = Provenance { name: &self.name, file: xxh3_64(self.name.as_bytes()), time: self.time };
+impl ObjectReader {
+    /// Emits the object's items in chunks. The last chunk ends with the file's end.
+    fn run(self, input: impl Read, emit: &mut dyn FnMut(Vec<Reading>) -> Result<()>) -> Result<()> {
         let origin = Origin { name: &self.name, source: self.source.as_deref() };
+        let (mut chunk, mut chunk_bytes) = (Vec::new(), 0);
         let read = std::panic::AssertUnwindSafe(|| {
-            fonds_formats::read(input, origin, &self.settings.readers, &mut |item| match self.skip.checked_sub(1) {
-                Some(fewer) => {
-                    self.skip = fewer;
-                    Ok(())
+            fonds_formats::read(input, origin, &self.settings.readers, &mut |item| {
+                chunk_bytes += item.bytes();
+                chunk.push(Reading::Item(item));
+                if chunk.len() < CHUNK_ITEMS && chunk_bytes < CHUNK_BYTES {
+                    return Ok(());
                 }
-                None => self.packer.take(item, from).map_or(Ok(()), |packed| emit((packed, false))),
+                chunk_bytes = 0;
+                emit(std::mem::take(&mut chunk))
             })
         });
         let outcome =
@@ -56,31 +61,29 @@ impl Reading {
         if let Some(cause) = self.broken.lock().expect("no holder panics").take() {
             return Err(anyhow!(cause));
         }
-        self.packer.end_file(&self.name, outcome.err());
-        emit((self.packer.finish(), true))
+        chunk.push(Reading::End(outcome.err()));
+        emit(chunk)
     }
 
-    fn in_place(self, content: &[u8]) -> Result<BoxStream<'static, Result<(PackedPart, bool)>>> {
-        let mut packed_parts = Vec::new();
-        self.run(content, &mut |packed| {
-            packed_parts.push(Ok(packed));
+    fn in_place(self, content: &[u8]) -> Result<Chunks> {
+        let mut chunks = Vec::new();
+        self.run(content, &mut |chunk| {
+            chunks.push(Ok(chunk));
             Ok(())
         })?;
-        Ok(stream::iter(packed_parts).boxed())
+        Ok(stream::iter(chunks).boxed())
     }
 
-    fn streaming(
-        self,
-        content: BoxStream<'static, object_store::Result<Bytes>>,
-    ) -> BoxStream<'static, Result<(PackedPart, bool)>> {
+    fn streaming(self, content: BoxStream<'static, object_store::Result<Bytes>>) -> Chunks {
         let broken = self.broken.clone();
         let content =
             content.inspect_err(move |error| *broken.lock().expect("no holder panics") = Some(error.to_string()));
         let input = SyncIoBridge::new(StreamReader::new(content.map_err(std::io::Error::other)));
-        let (sender, mut receiver) = tokio::sync::mpsc::channel(2);
+        // The reader may run about two parts ahead, so that it is busy while a part is being submitted.
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(32);
         tokio::task::spawn_blocking(move || {
-            let outcome = self
-                .run(input, &mut |packed| sender.blocking_send(Ok(packed)).map_err(|_| anyhow!("no longer wanted")));
+            let outcome =
+                self.run(input, &mut |chunk| sender.blocking_send(Ok(chunk)).map_err(|_| anyhow!("no longer wanted")));
             // The receiver has gone if the invocation has left the rest of the object to a later one.
             if let Err(error) = outcome {
                 let _ = sender.blocking_send(Err(error));
@@ -142,31 +145,29 @@ impl Loader {
 
         let folders =
             object.key.strip_prefix(&self.settings.input_prefix).unwrap_or(&object.key).trim_start_matches('/');
-        let reading = Reading {
-            packer: Packer::new(load, self.settings.part_records, object.position).for_loader(),
-            skip: object.position.items,
-            source: folders.split_once('/').map(|(first, _)| first.to_owned()),
-            name,
-            time,
-            settings: self.settings.clone(),
-            broken: Arc::default(),
-        };
-        let mut packed_parts = if meta.size <= SMALL_BYTES {
-            reading.in_place(&whole(content).await?)?
-        } else {
-            reading.streaming(content)
-        };
+        let file = Arc::new(InputFile { name: name.clone(), number: xxh3_64(name.as_bytes()), time });
+        let source = folders.split_once('/').map(|(first, _)| first.to_owned());
+        let reader = ObjectReader { name, source, settings: self.settings.clone(), broken: Arc::default() };
+        let mut chunks =
+            if meta.size <= SMALL_BYTES { reader.in_place(&whole(content).await?)? } else { reader.streaming(content) };
+        let mut packer = Packer::new(load, self.settings.part_records, object.position).for_loader();
+        let mut intake = self.intake(object.position.items);
         loop {
-            let (packed, last) = packed_parts.try_next().await?.context("the reader stopped early")?;
-            let position = packed.position;
-            packed.submit(&self.services, invocation).await?;
-            if last {
-                return Ok(());
-            }
-            fonds_trail::write_if_long(&self.services.store, &invocation.trail).await;
-            if invocation.is_late() {
-                let rest = Object { time: Some(time), e_tag: meta.e_tag, position, ..object.clone() };
-                return self.defer([&rest]).await;
+            for reading in chunks.try_next().await?.context("the reader stopped early")? {
+                let is_end = matches!(reading, Reading::End(_));
+                let is_due = intake.push(&file, reading)? || is_end;
+                while is_due && let Some(packed) = intake.next_part(&mut packer).await? {
+                    let position = packed.position;
+                    packed.submit(&self.services, invocation).await?;
+                    fonds_trail::write_if_long(&self.services.store, &invocation.trail).await;
+                    if invocation.is_late() {
+                        let rest = Object { time: Some(time), e_tag: meta.e_tag, position, ..object.clone() };
+                        return self.defer([&rest]).await;
+                    }
+                }
+                if is_end {
+                    return packer.finish().submit(&self.services, invocation).await;
+                }
             }
         }
     }

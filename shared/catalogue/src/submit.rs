@@ -1,5 +1,7 @@
 //! Sends a load to the matcher, and waits until it is searchable. These are separate steps, so a caller can do either.
 
+use fonds_intake::{Intake, Options};
+use object_store::memory::InMemory;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,6 +68,18 @@ impl Catalogue {
         });
         let packer = Packer::new(load.clone(), self.part_records, PackerPosition::default());
         LoadWriter { catalogue: self, packer, load, began, packed_parts, submitter }
+    }
+
+    /// Makes the intake that settles the ids of a load's records. `lead` is that of the load's packer.
+    pub fn intake(&self, force: bool, lead: Micros) -> Intake {
+        // Only on a stack can another load run at the same time.
+        let outlines = if self.pipeline.is_remote() { self.services.store.clone() } else { Arc::new(InMemory::new()) };
+        Intake::new(self.state.clone(), outlines, Options { force, lead, skip: 0 })
+    }
+
+    /// Makes an intake that gives records the ids that a load would, and leaves no trace.
+    pub fn trial_intake(&self) -> Intake {
+        Intake::new(self.state.clone(), Arc::new(InMemory::new()), Options::default())
     }
 
     /// Sends a load of one part, and waits until it is searchable.

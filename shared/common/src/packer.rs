@@ -57,6 +57,9 @@ pub struct Packer {
     position: PackerPosition,
     part: Part,
     rejects: Vec<Reject>,
+    /// How much has been read into the part. What the state made of it does not count, so that a retried load cuts the
+    /// same parts.
+    count: usize,
     bytes: usize,
 }
 
@@ -101,9 +104,9 @@ impl Packer {
 
     /// Stamps and adds one item from a reader. Returns the part if it is now full.
     pub fn take(&mut self, item: Item, from: Provenance) -> Option<PackedPart> {
-        self.position.items += 1;
+        self.measure(&item);
         match item {
-            Item::Record { line, mut record, warnings, bytes } => {
+            Item::Record { line, mut record, warnings, .. } => {
                 for warning in warnings {
                     let id = Some(record.id.clone());
                     self.rejects.push(Reject { id, warning: true, ..located(warning, from, line) });
@@ -113,12 +116,12 @@ impl Packer {
                 if record.head.set.as_ref() == Some(&record.id) {
                     self.position.edition = Some(record.head.edition(record.stamp()));
                 }
-                self.bytes += bytes;
                 self.part.records.push(*record);
             }
             Item::Invalid { line, fault, text, is_in_set } => {
                 self.position.set_is_incomplete |= is_in_set;
-                self.reject(Reject { text, ..located(fault, from, line) });
+                // A component gets its id from its place in its finding aid, so it cannot be loaded by itself.
+                self.reject(Reject { text, excerpt: is_in_set, ..located(fault, from, line) });
             }
             // A fault with no text is about the file and loses no record, so it is only a warning.
             Item::Bad { line, fault, text } => self.reject(Reject {
@@ -140,28 +143,52 @@ impl Packer {
         self.cut_if_full()
     }
 
+    /// Counts an item towards the part, but leaves it out. Returns the part if it is now full.
+    pub fn pass_over(&mut self, item: &Item) -> Option<PackedPart> {
+        self.measure(item);
+        self.position.set_is_incomplete &= !matches!(item, Item::WholeSet(_));
+        self.cut_if_full()
+    }
+
+    /// Adds something to the part that the next item will go in.
+    pub fn attach(&mut self, rejects: Vec<Reject>, add: impl FnOnce(&mut Part)) {
+        self.rejects.extend(rejects);
+        add(&mut self.part);
+    }
+
+    fn measure(&mut self, item: &Item) {
+        self.count += match item {
+            Item::Record { warnings, .. } => 1 + warnings.len(),
+            Item::Invalid { .. } | Item::Bad { .. } => 1,
+            Item::WholeSet(_) => usize::from(self.position.set_is_incomplete),
+        };
+        self.bytes += item.bytes();
+        self.position.items += 1;
+    }
+
     fn reject(&mut self, reject: Reject) {
-        self.bytes += reject.text.len();
         self.rejects.push(Reject { id: native::id_of(&reject.text), ..reject });
     }
 
     /// Notes the end of a file. If `error` stopped the reading early, it is kept as a reject.
     pub fn end_file(&mut self, name: &str, error: Option<anyhow::Error>) {
         self.position.set_is_incomplete = false;
+
         self.rejects.extend(error.map(|error| Reject::of_file(name, format!("{error:#}"))));
     }
 
     /// Adds content that is already stamped: from a backup, the journal or an operator. Returns the part if it is now
     /// full.
     pub fn add(&mut self, bytes: usize, add: impl FnOnce(&mut Part)) -> Option<PackedPart> {
-        self.bytes += bytes;
+        let size = |part: &Part| part.records.len() + part.decisions.len();
+        let before = size(&self.part);
         add(&mut self.part);
+        (self.count, self.bytes) = (self.count + size(&self.part) - before, self.bytes + bytes);
         self.cut_if_full()
     }
 
     fn cut_if_full(&mut self) -> Option<PackedPart> {
-        let items = self.part.records.len() + self.part.decisions.len() + self.rejects.len();
-        (items >= self.part_records || self.bytes >= PART_BYTES).then(|| self.cut(false))
+        (self.count >= self.part_records || self.bytes >= PART_BYTES).then(|| self.cut(false))
     }
 
     /// Returns the load's last part, which may be empty.
@@ -171,7 +198,7 @@ impl Packer {
 
     fn cut(&mut self, last: bool) -> PackedPart {
         let number = self.position.parts;
-        (self.position.parts, self.bytes) = (number + 1, 0);
+        (self.position.parts, self.count, self.bytes) = (number + 1, 0, 0);
         let sequence = if self.numbered { Sequence::Numbered { number, last } } else { Sequence::Alone };
         let mut part =
             Part { load: self.load.clone(), sequence, from_loader: self.from_loader, ..std::mem::take(&mut self.part) };

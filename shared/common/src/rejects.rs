@@ -39,6 +39,9 @@ pub struct Reject {
     /// Whether `text` is only an excerpt that shows the place, and cannot be loaded by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub excerpt: bool,
+    /// Whether it was refused because something else has its id. That other thing is kept, so no id goes missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub id_is_taken: bool,
 }
 
 impl From<Fault> for Reject {

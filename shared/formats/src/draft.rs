@@ -1,5 +1,6 @@
 //! A native record being filled in by a reader.
 
+use fonds_model::collision::IdKind;
 use std::collections::{BTreeMap, HashSet};
 
 use fonds_model::Status;
@@ -40,6 +41,8 @@ pub struct Draft {
     pub order: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub data: BTreeMap<String, Datum>,
+    #[serde(skip)]
+    pub id_kind: IdKind,
 }
 
 /// The value of one key of a draft's `data`.
@@ -149,7 +152,9 @@ impl Draft {
             Datum::List(list) => (key.as_str(), Value::List(list)),
             Datum::Json(json) => (key.as_str(), Value::Json(json.get())),
         });
-        Item::validated(line, json.len(), || native::from_values(&fields, data), || json).in_set(set)
+        Item::validated(line, json.len(), || native::from_values(&fields, data), || json)
+            .in_set(set)
+            .with_id_kind(self.id_kind)
     }
 
     /// Makes a reject that loads as JSON Lines once it is mended.

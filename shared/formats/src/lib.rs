@@ -16,6 +16,7 @@ mod table;
 mod xml;
 mod xml_search;
 
+use fonds_model::collision::IdKind;
 use std::io::Read;
 
 use serde::Deserialize;
@@ -60,7 +61,10 @@ impl Context<'_> {
     fn draft(&self, default_source: &str, local_id: &str) -> draft::Draft {
         match self.header {
             Some(header) => header.draft(self.source),
-            None => draft::Draft::new(self.source.unwrap_or(default_source), local_id),
+            None => draft::Draft {
+                id_kind: IdKind::Local,
+                ..draft::Draft::new(self.source.unwrap_or(default_source), local_id)
+            },
         }
     }
 }

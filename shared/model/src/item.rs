@@ -1,5 +1,6 @@
 //! What a reader gives to the loader: validated records, rejects, and the ends of sets.
 
+use crate::collision::IdKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::limits::RECORD_BYTES;
@@ -11,7 +12,7 @@ use crate::record::Record;
 pub enum Item {
     /// A valid record, whose arrival is not stamped yet. `bytes` is its length as JSON. Parts are cut by that
     /// count, so it must not change, or a retried load would cut different parts.
-    Record { line: u64, record: Box<Record>, warnings: Vec<Fault>, bytes: usize },
+    Record { line: u64, record: Box<Record>, warnings: Vec<Fault>, bytes: usize, id_kind: IdKind },
     /// A record that failed validation. `text` is its JSON, for the user to mend.
     Invalid { line: u64, fault: Fault, text: String, is_in_set: bool },
     /// Something that could not be read as a record. `text` is what to mend. If `text` is empty, no record
@@ -42,7 +43,9 @@ impl Item {
     ) -> Self {
         let validate = AssertUnwindSafe(|| if bytes > RECORD_BYTES { Err(Fault::too_large()) } else { validate() });
         match catch_unwind(validate).unwrap_or_else(|_| Err(Fault::new("checking it made the loader panic"))) {
-            Ok(Parsed { record, warnings }) => Self::Record { line, record: Box::new(record), warnings, bytes },
+            Ok(Parsed { record, warnings }) => {
+                Self::Record { line, record: Box::new(record), warnings, bytes, id_kind: IdKind::Unique }
+            }
             Err(fault) => Self::Invalid { line, fault, text: json(), is_in_set: false },
         }
     }
@@ -53,6 +56,23 @@ impl Item {
             Self::Record { record, .. } => record.head.set = set.map(str::to_owned),
             Self::Invalid { is_in_set, .. } => *is_in_set = set.is_some(),
             Self::Bad { .. } | Self::WholeSet(_) => {}
+        }
+        self
+    }
+
+    /// The length of its text, by which parts are cut.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Record { bytes, .. } => *bytes,
+            Self::Invalid { text, .. } | Self::Bad { text, .. } => text.len(),
+            Self::WholeSet(_) => 0,
+        }
+    }
+
+    /// Notes how far the record's id can be trusted to name one thing.
+    pub fn with_id_kind(mut self, kind: IdKind) -> Self {
+        if let Self::Record { id_kind, .. } = &mut self {
+            *id_kind = kind;
         }
         self
     }

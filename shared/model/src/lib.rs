@@ -2,9 +2,11 @@
 
 mod built;
 mod collections;
+pub mod collision;
 mod config;
 mod decision;
 mod document;
+pub mod edition;
 mod entry;
 mod format_1;
 mod generation;
@@ -21,6 +23,7 @@ pub mod order;
 mod receipt_id;
 mod record;
 mod set;
+mod sketch;
 mod stamp;
 mod step;
 mod stored;
@@ -43,6 +46,7 @@ pub use load_name::*;
 pub use receipt_id::*;
 pub use record::*;
 pub use set::*;
+pub use sketch::*;
 pub use stamp::*;
 pub use step::*;
 pub use stored::*;

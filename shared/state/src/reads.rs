@@ -61,9 +61,9 @@ impl Rows {
         self.get_named(BODIES, ids).await
     }
 
-    /// The `data` of every record that has any, in order of id.
-    pub async fn all_bodies(&self) -> Result<BodyScan> {
-        self.scan(&[BODIES], &[]).await.map(BodyScan)
+    /// The `data` of every record whose id starts with `prefix` and that has any, in order of id.
+    pub async fn bodies_starting_with(&self, prefix: &str) -> Result<BodyScan> {
+        self.scan(&key_of(BODIES, prefix), &[]).await.map(BodyScan)
     }
 
     /// The lists of changed documents that are held under these names, as the matcher encoded them.

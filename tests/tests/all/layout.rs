@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::in_repository;
 
 /// Each may depend only on those before it.
-const SHARED: [&str; 7] = ["model", "formats", "common", "state", "index", "trail", "catalogue"];
+const SHARED: [&str; 8] = ["model", "formats", "common", "state", "intake", "index", "trail", "catalogue"];
 
 fn cargo(arguments: &str) -> String {
     let output =

@@ -60,7 +60,10 @@ fn searches_and_shows_works(fonds: Fonds) {
     assert!(site.page("/?q=lenses&within=arc/MQ/1").contains("1 work<"));
 
     let merged = site.get("/work?id=lib/1001");
-    assert_eq!((merged.status.as_u16(), &merged.headers["location"]), (307, &"/work?id=arc/MQ/2/1".parse().unwrap()));
+    let location = merged.headers["location"].to_str().unwrap();
+    assert_eq!((merged.status.as_u16(), location), (307, "/work?id=arc/MQ/2/1&from=lib/1001"));
+    assert!(site.page(location).contains("<code>lib/1001</code>, is merged into this one."));
+    assert!(!site.page("/work?id=arc/MQ/2/1&from=lib/0999").contains("you asked for"));
     let why = site.page("/merging?id=arc/MQ/2/1");
     assert!(why.contains("scan/77 links to shelf:MS 88") && why.contains("Where each field came from"));
     assert_eq!(
@@ -171,4 +174,24 @@ fn pages_stay_small_among_thousands_of_siblings_or_members() {
     assert!(middle.len() < 10_000 && listed.len() < 15_000);
     assert!(site.page("/work?id=p&page=9999").contains("Child 4000."));
     assert!(site.page("/merging?id=m0").contains("23 of the 100 records are drawn"));
+}
+
+#[test]
+fn an_old_address_leads_to_its_successor_while_that_is_public() {
+    let fonds = Fonds::new();
+    fonds.load(&[json!({"id": "new", "title": "Tides"}), json!({"id": "old", "links": ["new"]})]);
+    fonds.load(&[json!({"id": "old", "status": "deleted"})]);
+    assert!(fonds.text(&["show", "old"]).starts_with("old was deleted, and is replaced by new.\nTides"));
+    let site = Site::of(&fonds);
+    let moved = site.get("/work?id=old");
+    assert_eq!(moved.status, 307);
+    assert!(
+        site.page(moved.headers["location"].to_str().unwrap()).contains("was deleted, and is replaced by this one.")
+    );
+
+    fonds.text(&["block", "new"]);
+    assert_eq!(
+        (site.get("/work?id=old").status.as_u16(), &fonds.json(&["show", "old"])["status"]),
+        (410, &json!("deleted"))
+    );
 }

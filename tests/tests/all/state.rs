@@ -30,7 +30,7 @@ fn a_large_commit_is_whole_or_absent() {
             tokio::time::sleep(Duration::from_secs(120)).await;
 
             let next = state.writer().await.unwrap();
-            let (mut scan, mut rows) = (next.rows.all_bodies().await.unwrap(), 0);
+            let (mut scan, mut rows) = (next.rows.bodies_starting_with("").await.unwrap(), 0);
             while scan.next(&format!("{rows:04}")).await.is_ok() {
                 rows += 1;
             }

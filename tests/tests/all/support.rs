@@ -26,6 +26,28 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
+/// The path of one of the small inputs that once went wrong.
+pub fn fault(name: &str) -> String {
+    in_repository("shared/formats/tests/faults").join(name).to_str().unwrap().to_owned()
+}
+
+/// A finding aid with these components, each given as XML.
+pub fn finding_aid(title: &str, components: impl IntoIterator<Item = String>) -> String {
+    let components: String = components.into_iter().collect();
+    let archdesc = format!("<archdesc><did><unittitle>{title}</unittitle></did><dsc>{components}</dsc></archdesc>");
+    format!("<ead><eadheader><eadid>ms1</eadid></eadheader>{archdesc}</ead>")
+}
+
+/// A component with a title, and with `rest` after its `did`.
+pub fn component(title: &str, rest: &str) -> String {
+    format!("<c><did><unittitle>{title}</unittitle></did>{rest}</c>")
+}
+
+/// The ids of the visible works, by title.
+pub fn ids_by_title(documents: Documents) -> BTreeMap<String, String> {
+    documents.into_iter().filter_map(|(id, document)| Some((document["title"].as_str()?.to_owned(), id))).collect()
+}
+
 pub fn required(variable: &str) -> String {
     std::env::var(variable)
         .unwrap_or_else(|_| panic!("{variable} is not set; run `local/with-servers make test-servers`"))

@@ -78,7 +78,7 @@ impl Harvest {
         run.rejects.conclude();
         run.summary.print(common, started)?;
         compared?;
-        Ok(super::exit_status(run.summary.rejected))
+        Ok(run.summary.exit_status())
     }
 
     fn source(&self) -> &str {
@@ -109,7 +109,7 @@ impl Run<'_> {
 
     async fn load(&mut self, responses: Vec<(String, Vec<u8>)>) -> Result<()> {
         let inputs = Inputs::in_memory(responses, self.options.source.clone());
-        self.summary.load(self.catalogue, self.catalogue.new_load().await?, &inputs, &mut self.rejects).await?;
+        self.summary.load(self.catalogue, self.catalogue.new_load().await?, &inputs, false, &mut self.rejects).await?;
         ensure!(self.summary.unreadable_files == 0, "a response could not be read; the next harvest asks for it again");
         Ok(())
     }

@@ -36,7 +36,7 @@ pub async fn write(catalogue: &Catalogue, out: impl Write) -> Result<u64> {
             put(Line::WholeSet { set, began })?;
         }
     }
-    let (mut entries, mut bodies) = (rows.all::<Entry>().await?, rows.all_bodies().await?);
+    let (mut entries, mut bodies) = (rows.all::<Entry>().await?, rows.bodies_starting_with("").await?);
     let mut records = 0;
     while let Some((id, entry)) = entries.next().await? {
         let Some(stored) = entry.record else { continue };

@@ -6,13 +6,18 @@ use std::collections::BTreeMap;
 
 use fonds_model::limits::GROUP_RECORDS;
 use fonds_model::{
-    Entry, Map, Node, OperatorDecision, ParentReference, Status, Subject, Verdict, WorksAtPath, block_without_a_place,
+    Entry, Map, Node, OperatorDecision, ParentReference, Set, Status, Subject, TitleSketch, Verdict, WorksAtPath,
+    block_without_a_place,
 };
 use fonds_state::Rows;
 use serde::Serialize;
 
+use crate::decisions::parting::made_with;
 use crate::error::Result;
 use deleted::HiddenByDeleted;
+
+/// Words that go with the dates in a title.
+const DATE_WORDS: [&str; 7] = ["approximately", "bulk", "ca", "circa", "dates", "inclusive", "undated"];
 
 /// One thing that a cataloguer should fix.
 #[derive(Clone, Debug, Serialize)]
@@ -23,20 +28,21 @@ pub struct Problem {
     pub detail: String,
 }
 
-/// The kinds of problem that a check finds. They are declared, and so sort, in the order of their printed names.
+/// The kinds of problem that a check finds. They are declared, and so sort, with the gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum ProblemKind {
     BlockOnDeletedRecord,
+    BlockThatPartsNothing,
     BlockThatMatchesNothing,
+    OversizeGroup,
     Cycle,
     HiddenByDeletedRecord,
-    InvalidKey,
-    LinkToAbsentRecord,
+    SharedPath,
     MergedTitlesDiffer,
     MissingParent,
-    OversizeGroup,
-    SharedPath,
+    InvalidKey,
+    LinkToAbsentRecord,
 }
 
 impl From<ProblemKind> for &'static str {
@@ -44,6 +50,7 @@ impl From<ProblemKind> for &'static str {
         match kind {
             ProblemKind::BlockOnDeletedRecord => "block on a deleted record",
             ProblemKind::BlockThatMatchesNothing => "block that matches nothing",
+            ProblemKind::BlockThatPartsNothing => "block that parts nothing",
             ProblemKind::Cycle => "cycle",
             ProblemKind::HiddenByDeletedRecord => "hidden only by a deleted record",
             ProblemKind::InvalidKey => "invalid key",
@@ -59,12 +66,17 @@ impl From<ProblemKind> for &'static str {
 /// A callback that takes each problem as it is found. An error from it ends the check.
 pub type Report<'a> = &'a mut (dyn FnMut(Problem) -> Result<()> + Send);
 
-/// Whether one title contains the other, ignoring case and punctuation. Catalogues differ in those and in subtitles
-/// without meaning another thing.
+/// Whether two titles may name one thing. Catalogues differ in case, punctuation, subtitles and how they give dates
+/// without meaning another. Titles that both have numbers and share none, as those of two volumes do, disagree.
 fn titles_agree(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b]
-        .map(|title| title.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>());
-    a.contains(&b) || b.contains(&a)
+    let numbers =
+        |title| str::split(title, |c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect::<Set<_>>();
+    let words = |title: &str| {
+        let words = title.to_lowercase().replace(|c: char| !c.is_alphabetic(), " ");
+        TitleSketch::new(&words.split(' ').filter(|word| !DATE_WORDS.contains(word)).collect::<Vec<_>>().join(" "))
+    };
+    let (in_a, in_b, [a, b]) = (numbers(a), numbers(b), [a, b].map(words));
+    (in_a.is_empty() || in_b.is_empty() || !in_a.is_disjoint(&in_b)) && (a == b || a.overlap(b) >= 0.7)
 }
 
 /// Reports the problems of single records and names. Returns each work that deleted records go on hiding, with those
@@ -128,6 +140,8 @@ async fn check_hierarchy(rows: &Rows, mut deleted: HiddenByDeleted, report: Repo
     while let Some((id, Some(node))) = scan.next().await? {
         deleted.check(rows, &id, &node, report).await?;
         let (kind, detail) = match (&node.reference, &node.named_parent) {
+            // A record that is merged with its parent is rightly shown as one work with it.
+            (_, Some(parent)) if *parent == id && rows.members(&id).await?.len() > 1 => continue,
             (_, Some(parent)) if node.cut => {
                 (ProblemKind::Cycle, format!("its parent {parent} lies beneath it, so it is shown as a root"))
             }
@@ -157,22 +171,30 @@ async fn check_blocks(rows: &Rows, report: Report<'_>) -> Result<()> {
     let mut scan = rows.all::<Option<OperatorDecision>>().await?;
     while let Some((_, Some(decision))) = scan.next().await? {
         let names = decision.subject.names();
-        let mut matched = decision.verdict == Verdict::Lifted;
+        let (mut matched, mut works) = (decision.verdict == Verdict::Lifted, Vec::new());
+        let is_blocked_pair = decision.verdict == Verdict::Blocked && matches!(decision.subject, Subject::Pair(..));
         for (&name, &other) in names.iter().zip(names.iter().rev()) {
-            let Some(record) = rows.row::<Entry>(name).await?.record else { continue };
+            let entry: Entry = rows.row(name).await?;
+            let Some(record) = &entry.record else { continue };
             let is_link = record.live_head().links.iter().chain(&record.live_head().cites).any(|link| link == other);
-            matched |= is_link || !matches!(decision.subject, Subject::Pair(..)) || decision.verdict == Verdict::Linked;
+            matched |= !is_blocked_pair || is_link || made_with(&entry, &decision.subject).next().is_some();
+            works.extend(entry.membership.target(name).map(str::to_owned));
         }
-        if !matched {
-            let (id, detail) = (names[0].to_owned(), decision.to_string());
-            report(Problem { kind: ProblemKind::BlockThatMatchesNothing, id, detail })?;
-        }
+        let (kind, detail) = match &works[..] {
+            [work, other] if is_blocked_pair && work == other => (
+                ProblemKind::BlockThatPartsNothing,
+                format!("{decision}; both are still in the work {work}, so make that block again"),
+            ),
+            _ if !matched => (ProblemKind::BlockThatMatchesNothing, decision.to_string()),
+            _ => continue,
+        };
+        report(Problem { kind, id: names[0].to_owned(), detail })?;
     }
     Ok(())
 }
 
 /// Reports every problem, in three passes over the state's small entries.
-pub async fn problems(rows: &Rows, report: Report<'_>) -> Result<()> {
+async fn problems(rows: &Rows, report: Report<'_>) -> Result<()> {
     let still_hidden = check_entries(rows, report).await?;
     let deleted = HiddenByDeleted::among(rows, still_hidden, report).await?;
     check_hierarchy(rows, deleted, report).await?;

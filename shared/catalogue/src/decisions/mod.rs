@@ -1,6 +1,7 @@
 //! Blocks, lifts and links: makes an operator's decisions, waits until they hold, and lists them.
 
 pub mod in_effect;
+pub mod parting;
 
 use std::time::Duration;
 
@@ -23,6 +24,8 @@ pub struct Decided {
     pub works_hidden: u64,
     /// For two names that are in one work afterwards, the shortest chain of links between them.
     pub route: Option<Vec<String>>,
+    /// The shared keys from which one of two records was cut, or to which it was joined again.
+    pub keys: Vec<String>,
     pub documents_written: u64,
     /// The block split a suppressed work, so what was hidden only through the part split off is now public.
     #[serde(skip)]
@@ -79,17 +82,24 @@ pub async fn submit(mut writer: LoadWriter<'_>, mut decisions: Vec<OperatorDecis
     Ok(Submitted { load: writer.submit(|_| Ok(())).await?, decisions })
 }
 
-/// Makes one decision, waits until it holds, and says what it has done.
+/// Makes one decision, waits until it holds, and says what it has done. Of two names, `second` is the one that was
+/// given second.
 pub async fn decide(
     catalogue: &Catalogue,
     subject: &Subject,
+    second: &str,
     verdict: Verdict,
     reason: Option<String>,
 ) -> Result<Decided> {
     catalogue.rows().await?;
     let (before, id) = (catalogue.snapshot().await?, subject.names()[0]);
     let decision = OperatorDecision { arrival: Arrival::default(), verdict, subject: subject.clone(), reason };
-    let submitted = submit(catalogue.new_load().await?, vec![decision]).await?;
+    let mut decisions = parting::companions(&before, &decision, second).await?;
+    let keys =
+        decisions.iter().flat_map(|companion| companion.subject.names()).filter(|name| !subject.names().contains(name));
+    let keys = keys.map(str::to_owned).collect();
+    decisions.push(decision);
+    let submitted = submit(catalogue.new_load().await?, decisions).await?;
     let documents_written = submitted.wait(catalogue, catalogue.wait_limit).await?;
 
     let after = catalogue.snapshot().await?;
@@ -110,7 +120,7 @@ pub async fn decide(
     };
     let was_hidden = former.work.is_some() && !former.public;
     let split_a_hidden_work = was_hidden && verdict == Verdict::Blocked && !matches!(subject, Subject::Work(_));
-    Ok(Decided { effect, works_hidden, route, documents_written, split_a_hidden_work })
+    Ok(Decided { keys, effect, works_hidden, route, documents_written, split_a_hidden_work })
 }
 
 /// The blocks and added links that are in force: all of them, or those on one name as `resolve` gives it.

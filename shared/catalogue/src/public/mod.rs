@@ -78,7 +78,16 @@ impl Public {
         if id.is_empty() {
             return Ok(None);
         }
-        Ok(unless_absent(search::get(&self.catalogue, id).await)?.map(|(document, _)| document))
+        Ok(unless_absent(search::get(&self.catalogue, id).await)?.map(|found| found.document))
+    }
+
+    /// Why an id leads to this work, if it does and is not the work's own.
+    pub async fn forwarding(&self, id: &str, work: &str) -> Result<Option<search::Forwarding>> {
+        if id.is_empty() {
+            return Ok(None);
+        }
+        let found = unless_absent(search::get(&self.catalogue, id).await)?;
+        Ok(found.filter(|found| found.document.id == work).and_then(|found| found.forwarding))
     }
 
     /// Explains a work, if the state has it as public. The state is ahead of the index, so this may be `None` for a
@@ -167,6 +176,7 @@ async fn redact(snapshot: &Snapshot, Problem { kind, id, detail }: Problem) -> P
         Kind::OversizeGroup => &detail,
         // Its detail has the block's reason.
         Kind::BlockThatMatchesNothing => "no record has this id or link",
+        Kind::BlockThatPartsNothing => "it is still merged with a record that it was to be parted from",
         Kind::BlockOnDeletedRecord | Kind::HiddenByDeletedRecord => NOT_PUBLIC,
         _ if work.is_none() => NOT_PUBLIC,
         // The other work may not be public.

@@ -30,6 +30,8 @@ pub mod folder {
     pub const URGENT: &str = "urgent";
     /// Marks of the loads that commands have begun, by which an interrupted one is noticed.
     pub const LOADS: &str = "loads";
+    /// The outline of each finding aid's latest edition, which the state may not hold yet.
+    pub const EDITIONS: &str = "editions";
     /// Messages that are too large for a queue.
     pub const PAYLOADS: &str = "payloads";
     pub const REJECTS: &str = "rejects";

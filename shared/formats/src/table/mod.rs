@@ -12,6 +12,7 @@ mod value;
 
 use encoding_rs::Encoding;
 use fonds_model::Status;
+use fonds_model::collision::IdKind;
 use fonds_model::native::Fault;
 use serde::Deserialize;
 
@@ -114,8 +115,9 @@ impl Table<'_> {
             Kind::Atom => atom::fill(&mut draft, cells, self.source, number),
             Kind::Named => self.columns.fill(&mut draft, cells, self.source),
         };
-        if let Some(dms) = &self.dms {
-            dms.rank(&mut draft);
+        match &self.dms {
+            Some(dms) => dms.rank(&mut draft),
+            None => draft.id_kind = IdKind::Row,
         }
         // A deletion needs nothing but its id.
         let draft = if is_deletion { draft.deleted() } else { draft };

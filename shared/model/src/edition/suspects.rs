@@ -1,0 +1,81 @@
+//! Finds the components of a new edition that could be a blocked one which has no sure match.
+
+use super::component::Component;
+use super::diff::{Diff, Tree};
+use super::evidence::{ALIKE, Agreement};
+use crate::collections::Map;
+
+/// If an edition has no more new components than this, any of them could be the blocked one.
+const FEW_NEW: usize = 20;
+/// If blocked and new components make more pairs than this, they are not compared, and every new one is suspected.
+const MOST_COMPARED: usize = 20_000_000;
+
+/// Siblings with the same title and dates have the same key.
+type TwinKey = (usize, u64, u64);
+
+fn twin_key(component: &Component) -> TwinKey {
+    (component.parent, component.description.title, component.description.dates)
+}
+
+fn count_twins(tree: &Tree) -> Map<TwinKey, usize> {
+    let mut counts: Map<TwinKey, usize> = Map::default();
+    for component in tree.components.iter().skip(1).filter(|component| !component.is_dropped) {
+        *counts.entry(twin_key(component)).or_default() += 1;
+    }
+    counts
+}
+
+/// How well a component is matched.
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    Sure,
+    /// It is one of some siblings that say the same, and their number has changed.
+    OneOfTwins,
+    /// It has no partner, or one that agrees in little but its place.
+    Doubtful,
+}
+
+/// For each new component that could be a blocked old one, gives that old one. `is_known` says whether an old
+/// component has reached the state, where it could have been seen and blocked.
+pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) -> bool) -> Map<usize, usize> {
+    let mut suspects = Map::default();
+    if blocked.is_empty() {
+        return suspects;
+    }
+    let (olds, news) = (diff.old.components, diff.new.components);
+    let (old_twins, new_twins) = (count_twins(&diff.old), count_twins(&diff.new));
+    let certainty = |old: usize, new: usize| {
+        let evidence = diff.evidence(old, new);
+        let twins = [old_twins.get(&twin_key(&olds[old])).copied().unwrap_or(1), new_twins[&twin_key(&news[new])]];
+        match evidence.is_convincing() {
+            _ if olds[old].id == news[new].id && news[new].has_lasting_id() => Certainty::Sure,
+            true if twins[0] == twins[1] || evidence.reference == Agreement::Same => Certainty::Sure,
+            true => Certainty::OneOfTwins,
+            false => Certainty::Doubtful,
+        }
+    };
+    let of_new = |new: usize| {
+        diff.new.partners[new].filter(|&old| is_known(old)).map_or(Certainty::Doubtful, |old| certainty(old, new))
+    };
+    let of_old = |old: usize| diff.old.partners[old].map_or(Certainty::Doubtful, |new| certainty(old, new));
+    let unsure = |(_, certainty): &(usize, Certainty)| *certainty != Certainty::Sure;
+    let lost: Vec<_> = blocked.iter().map(|&old| (old, of_old(old))).filter(unsure).collect();
+    let candidates: Vec<_> = (1..news.len()).map(|new| (new, of_new(new))).filter(unsure).collect();
+    let are_few = candidates.iter().filter(|(_, certainty)| *certainty == Certainty::Doubtful).count() <= FEW_NEW;
+    let are_too_many = lost.len() * candidates.len() > MOST_COMPARED;
+
+    for &(new, of_new) in &candidates {
+        let could_be = |&&(old, of_old): &&(usize, Certainty)| {
+            let evidence = diff.evidence(old, new);
+            if of_old == Certainty::OneOfTwins || of_new == Certainty::OneOfTwins || olds[old].is_dropped {
+                return evidence.title == Agreement::Same
+                    || (of_new == Certainty::Doubtful && evidence.likeness >= ALIKE);
+            }
+            let has_new_parent = diff.new.partners[news[new].parent].is_none();
+            are_few || evidence.has_same_parent || has_new_parent || evidence.shared_parts() > 0
+        };
+        let found = if are_too_many { lost.first() } else { lost.iter().find(could_be) };
+        suspects.extend(found.map(|&(old, _)| (new, old)));
+    }
+    suspects
+}

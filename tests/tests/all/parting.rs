@@ -1,0 +1,62 @@
+//! Parting records that shared keys have merged, and what `fonds check` says of merges.
+
+use serde_json::json;
+
+use crate::support::Fonds;
+
+fn problems(fonds: &Fonds) -> Vec<String> {
+    fonds
+        .lines(&["check"])
+        .iter()
+        .map(|problem| format!("{} {}", problem["kind"], problem["id"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn a_block_on_two_records_cuts_the_second_from_their_shared_keys_until_it_is_lifted() {
+    let fonds = Fonds::new();
+    let (oclc, isbn) = ("oclc:12", "isbn:9780306406157");
+    fonds.load(&[
+        json!({"id": "a", "links": [oclc, isbn, "k:own"]}),
+        json!({"id": "b", "links": [oclc]}),
+        json!({"id": "c", "links": [oclc, isbn]}),
+    ]);
+    let merged = fonds.export();
+    for _ in 0..2 {
+        assert_eq!(fonds.json(&["block", "b", "a"])["keys"].as_array().unwrap().len(), 2);
+        assert_eq!((fonds.visible(), &fonds.json(&["show", "c"])["id"]), (vec!["a".into(), "b".into()], &json!("b")));
+        assert_eq!(problems(&fonds), [""; 0]);
+    }
+    fonds.text(&["unblock", "a", "b"]);
+    assert_eq!((fonds.export(), fonds.lines(&["blocks"])), (merged, vec![]));
+
+    fonds.text(&["blocks", "--import", &fonds.write("blocks.csv", "id,other\na,c\n")]);
+    assert_eq!(fonds.visible(), ["a", "c"]);
+    fonds.load(&[json!({"id": "c", "links": ["k:own"]})]);
+    assert_eq!(problems(&fonds)[0], "block that parts nothing a");
+}
+
+#[test]
+fn check_puts_the_gravest_first_and_passes_over_trifles() {
+    let fonds = Fonds::new();
+    let pair = |id: &str, a: &str, b: &str| {
+        [json!({"id": id, "title": a}), json!({"id": format!("{id}2"), "title": b, "links": [id]})]
+    };
+    let pairs = [
+        pair("bulk", "Orrel papers, 1924-2015 (bulk 1956-2010)", "Orrel Papers, 1924-2015, 1956-2010"),
+        pair("order", "Tamsin Orrel papers", "Papers of Orrel, Tamsin, circa 1900"),
+        pair("other", "Orrel papers", "Varn papers"),
+        pair("volume", "Annual report 1990", "Annual report 1991"),
+    ];
+    fonds.load(&pairs.concat());
+    fonds.load(&[
+        json!({"id": "a", "links": ["absent"]}),
+        json!({"id": "host"}),
+        json!({"id": "part", "parent": "host", "links": ["host"]}),
+        json!({"id": "z", "parent": "z"}),
+    ]);
+    assert_eq!(
+        problems(&fonds),
+        ["cycle z", "merged titles differ other", "merged titles differ volume", "link to an absent record a"]
+    );
+}

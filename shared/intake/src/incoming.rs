@@ -71,7 +71,7 @@ impl Incoming {
     pub fn add(&mut self, record: &Record) {
         let parent = record.head.parent.as_deref().map_or(COLLECTION, |parent| self.position(parent));
         let at = self.position(&record.id);
-        self.components[at].parent = parent;
+        (self.components[at].parent, self.components[at].exporter_key) = (parent, record.exporter_key);
         self.components[at].description = Description::new(record.head.title.as_deref(), &record.data);
     }
 

@@ -58,7 +58,8 @@ pub(crate) async fn read(rows: &Rows, finding_aid: &str) -> Result<StoredEdition
         edition.live.extend((set.is_some() && !record.is_deleted).then(|| id.clone()));
         let order: u64 = head.order.as_deref().and_then(|order| order.parse().ok()).unwrap_or(u64::MAX);
         let description = Description::new(record.head.title.as_deref(), &data);
-        let component = Component { id, parent: COLLECTION, description, is_dropped: record.is_dropped_by(&watermark) };
+        let (exporter_key, is_dropped) = (record.exporter_key, record.is_dropped_by(&watermark));
+        let component = Component { id, exporter_key, parent: COLLECTION, description, is_dropped };
         found.push((order, parent.and_then(|parent| parent.strip_prefix('/')).map(str::to_owned), component));
     }
     // A component that is hidden through a record merged with it would be public under a new id, like a blocked one.

@@ -114,6 +114,9 @@ pub struct Record {
     pub held_by: Vec<String>,
     /// Whether the record is a row from a database table's full load, which later changes to the row outrank.
     pub in_full_load: bool,
+    /// For a finding aid's component, a hash of the key by which its exporter knows it. It helps to recognise the
+    /// component in the next edition, and is never published.
+    pub exporter_key: Option<u64>,
 }
 
 impl Record {

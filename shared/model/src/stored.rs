@@ -35,6 +35,8 @@ pub struct StoredRecord {
     pub held_by: Vec<String>,
     /// The version and a hash of this row as it was in its database table's last full load.
     pub full_load: Option<(i64, [u8; 8])>,
+    /// See `Record::exporter_key`. A version in another format leaves it as it is.
+    pub exporter_key: Option<u64>,
 }
 
 /// The newest version of a deleted record that was not itself a deletion, without its content.

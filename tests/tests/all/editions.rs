@@ -51,6 +51,19 @@ fn a_block_stays_with_its_component_when_ids_are_counted_out_again() {
 }
 
 #[test]
+fn an_exporters_key_outlives_a_backup_and_is_not_published() {
+    let keyed = |title, key| {
+        format!("<c><did><unittitle>{title}</unittitle><unitid type='aspace_uri'>/objects/{key}</unitid></did></c>")
+    };
+    let (fonds, restored) = (Fonds::new(), Fonds::new());
+    load(&fonds, 0, &[keyed("Agendas", 1), keyed("Register", 2)]);
+    restored.exits(0, &["restore", "-"], &fonds.text(&["backup", "-"]));
+    load(&restored, 0, &[keyed("Admissions", 2), keyed("Agendas", 1)]);
+    assert_eq!(ids_by_title(restored.export())["Admissions"], ids_by_title(fonds.export())["Register"]);
+    assert!(!restored.text(&["export"]).contains("objects"));
+}
+
+#[test]
 fn two_editions_in_one_load_share_their_ids() {
     let fonds = Fonds::new();
     fonds.text(&["load", &fault("ead-retitled-1.xml"), &fault("ead-retitled-2.xml")]);

@@ -122,10 +122,8 @@ fn a_blocked_title_is_nowhere_and_unblock_restores_exactly() {
     fonds.text(&["block", "--record", "web/31"]);
     assert_eq!([&fonds.export()["web/31"]["status"], &fonds.export()["lib/1002"]["status"]], ["deleted", "visible"]);
     fonds.text(&["unblock", "--record", "web/31"]);
-    assert_eq!(
-        fonds.json(&["block", "web/31", "lib/1002"])["route"],
-        json!(["lib/1002", "isbn:9780000000019", "web/31"])
-    );
+    assert_eq!(fonds.json(&["block", "web/31", "lib/1002"])["keys"], json!(["isbn:9780000000019"]));
+    fonds.text(&["unblock", "web/31", "lib/1002"]);
     assert!(fonds.json(&["block", "ISBN:0-00-000001-9", "web/31"])["route"].is_null());
     assert_eq!(fonds.export()["web/31"]["status"], "visible");
     fonds.text(&["link", "web/31", "lib/1003"]);

@@ -32,6 +32,9 @@ impl Round<'_> {
             }
             _ => {}
         }
+        if record.exporter_key.is_some() && step != Step::Stale {
+            self.tables.entries.edit(id).record.get_or_insert_default().exporter_key = record.exporter_key;
+        }
         if record.in_full_load && !is_refused {
             let full_load = &mut self.tables.entries.edit(id).record.get_or_insert_default().full_load;
             *full_load = (*full_load).max(Some(fingerprint(record)));

@@ -52,6 +52,9 @@ pub struct RecordLine {
     /// The finding aid that the record came in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub set: Option<String>,
+    /// See `Record::exporter_key`. It has 48 bits, so every reader of JSON keeps it exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exporter_key: Option<u64>,
     /// When an older version last arrived, if that was after this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<Micros>,
@@ -70,6 +73,7 @@ impl RecordLine {
             arrival: record.arrival,
             lead: (record.lead != 0).then_some(record.lead),
             set: record.head.set,
+            exporter_key: record.exporter_key,
             seen: None,
             held_by: record.held_by,
             last_live: None,
@@ -80,6 +84,7 @@ impl RecordLine {
         let mut record = native::parse_any_size(self.native.get()).map_err(|fault| anyhow!(fault.cause))?.record;
         (record.arrival, record.lead) = (self.arrival, self.lead.unwrap_or(0));
         (record.head.set, record.held_by) = (self.set.clone(), self.held_by.clone());
+        record.exporter_key = self.exporter_key;
         Ok(record)
     }
 }

@@ -40,7 +40,11 @@ pub async fn write(catalogue: &Catalogue, out: impl Write) -> Result<u64> {
     let mut records = 0;
     while let Some((id, entry)) = entries.next().await? {
         let Some(stored) = entry.record else { continue };
-        let mut record = Record { held_by: stored.held_by, ..Record::from_parts(&id, stored.stamp, stored.head) };
+        let mut record = Record {
+            held_by: stored.held_by,
+            exporter_key: stored.exporter_key,
+            ..Record::from_parts(&id, stored.stamp, stored.head)
+        };
         if stored.data_bytes > 0 {
             record.data = bodies.next(&id).await?;
         }

@@ -14,6 +14,8 @@ pub struct Unit {
     /// How many ancestors it has: 0 for the collection.
     pub depth: usize,
     pub id: String,
+    /// The key by which its exporter knows it: ArchivesSpace's database key, or else an `id` such as a UUID.
+    pub exporter_key: String,
     pub level: String,
     pub is_internal: bool,
     /// `title` and keys of `data`, each with one value.
@@ -47,7 +49,8 @@ impl Unit {
             level => level,
         };
         let (id, is_internal) = (tidy(element.attribute("id")), is_hidden || is_internal(element));
-        Self { line: element.line, depth, id, level, is_internal, fields: Vec::new(), bytes: 0 }
+        let exporter_key = if is_random(&id) { id.clone() } else { String::new() };
+        Self { line: element.line, depth, id, exporter_key, level, is_internal, fields: Vec::new(), bytes: 0 }
     }
 
     pub fn values(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -84,7 +87,8 @@ impl Unit {
                 element.elements().filter(|child| child.name == "unitdate").for_each(|date| self.describe(date));
             }
             // ArchivesSpace adds its database key as a second unitid.
-            "unitid" if local_type(element) != "aspace_uri" => self.add("reference", line(element)),
+            "unitid" if local_type(element) == "aspace_uri" => self.exporter_key = line(element),
+            "unitid" => self.add("reference", line(element)),
             "unitdate" => self.add("dates", line_or_attribute(element, "normal")),
             "datesingle" => self.add("dates", line_or_attribute(element, "standarddate")),
             "daterange" => {
@@ -135,6 +139,12 @@ impl Unit {
             self.add(key, line_or_attribute(child, "langcode"));
         }
     }
+}
+
+/// Whether an id is too long to have been counted out, as a UUID is.
+fn is_random(id: &str) -> bool {
+    let mut runs = id.split(|c: char| !c.is_ascii_hexdigit() && c != '-');
+    runs.any(|run| run.bytes().filter(|&byte| byte != b'-').count() >= 32)
 }
 
 fn local_type(element: &Element) -> &str {

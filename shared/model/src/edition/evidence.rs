@@ -40,9 +40,11 @@ pub(super) struct Evidence {
     pub title: Agreement,
     /// How alike the titles are, from 0 to 1.
     pub likeness: f32,
-    /// They have the same title, and no other component of either edition has it.
-    pub has_unique_title: bool,
+    /// How many details they share that no other component has, and how many that few have.
+    pub unique_details: i32,
+    pub rare_details: i32,
     pub dates: Agreement,
+    pub share_a_year: bool,
     pub containers: Agreement,
     pub reference: Agreement,
     pub rest: Agreement,
@@ -52,6 +54,9 @@ pub(super) struct Evidence {
     pub has_same_parent: bool,
     /// On how many of their two sides their siblings are a pair, or both have none.
     pub same_neighbours: i32,
+    /// Their previous siblings are a pair. When two components are made into one, it is usually the first that is kept.
+    pub has_same_previous: bool,
+
     /// The share of their children that are pairs, from 0 to 1.
     pub same_children: f32,
     /// The old one was left out of an earlier edition.
@@ -62,16 +67,20 @@ impl Evidence {
     /// The higher the score, the sooner the pair is made. A neighbour counts for more than a container, because
     /// folders are renumbered when one is put between them.
     pub fn score(&self) -> i32 {
+        let is_same_folder = [self.dates, self.containers] == [Agreement::Same; 2] && self.same_neighbours > 0;
         let if_edited = if self.likeness >= ALIKE { (self.likeness * 60.0) as i32 - 25 } else { -30 };
         self.title.points(40, if_edited)
-            + 20 * i32::from(self.has_unique_title)
-            + self.dates.points(20, -10)
+            + 45 * self.unique_details
+            + 25 * self.rare_details
+            + self.dates.points(20, if self.share_a_year { 5 } else { -10 })
             + self.containers.points(20, -5)
             + self.reference.points(50, -10)
             + self.rest.points(15, 0)
             + 30 * i32::from(self.has_same_id)
             + 15 * i32::from(self.has_same_parent)
-            + 25 * self.same_neighbours
+            + 20 * self.same_neighbours
+            + 10 * i32::from(self.has_same_previous)
+            + 50 * i32::from(is_same_folder)
             + (70.0 * self.same_children) as i32
             - 15 * i32::from(self.was_dropped)
     }
@@ -86,7 +95,12 @@ impl Evidence {
 
     /// Whether they may be paired. No sign is trusted alone, and their place counts as one sign.
     pub fn is_enough(&self) -> bool {
-        let other_signs = [self.has_unique_title, self.has_same_id, self.has_same_parent || self.same_neighbours > 0];
+        let other_signs = [
+            self.unique_details + self.rare_details > 0,
+            self.unique_details > 0,
+            self.has_same_id,
+            self.has_same_parent || self.same_neighbours > 0,
+        ];
         let signs = self.shared_parts() + other_signs.into_iter().filter(|&sign| sign).count();
         signs >= 2 && self.score() >= LEAST_SCORE
     }

@@ -48,7 +48,7 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
         let evidence = diff.evidence(old, new);
         let twins = [old_twins.get(&twin_key(&olds[old])).copied().unwrap_or(1), new_twins[&twin_key(&news[new])]];
         match evidence.is_convincing() {
-            _ if olds[old].id == news[new].id && news[new].has_lasting_id() => Certainty::Sure,
+            _ if diff.proven_by_key.contains(&old) => Certainty::Sure,
             true if twins[0] == twins[1] || evidence.reference == Agreement::Same => Certainty::Sure,
             true => Certainty::OneOfTwins,
             false => Certainty::Doubtful,

@@ -2,17 +2,23 @@
 
 use super::*;
 
-/// Reads an edition from lines of `id|title|dates|containers`, indented by a blank for each level.
+/// Reads an edition from lines of `id|title|dates|containers|key`, indented by a blank for each level.
 fn edition(lines: &str) -> Vec<Component> {
     let mut components = vec![Component { description: Description::new(Some("Clinic"), ""), ..Component::default() }];
     let mut ancestors = vec![COLLECTION];
     for line in lines.split(';') {
         ancestors.truncate(line.len() - line.trim_start().len() + 1);
-        let fields: Vec<&str> = line.trim_start().split('|').chain(["", ""]).collect();
+        let fields: Vec<&str> = line.trim_start().split('|').chain(["", "", ""]).collect();
         let data = serde_json::json!({"dates": fields[2], "containers": fields[3]}).to_string();
         let (description, parent) = (Description::new(Some(fields[1]), &data), *ancestors.last().unwrap());
         ancestors.push(components.len());
-        components.push(Component { id: fields[0].to_owned(), parent, description, is_dropped: false });
+        components.push(Component {
+            id: fields[0].to_owned(),
+            exporter_key: fields[4].parse().ok(),
+            parent,
+            description,
+            is_dropped: false,
+        });
     }
     components
 }
@@ -68,12 +74,17 @@ fn like_siblings_follow_their_neighbours_when_folders_are_renumbered() {
 }
 
 #[test]
-fn a_long_random_id_is_kept_whatever_else_changes() {
-    let [a, b] = ["a", "b"].map(|digit| format!("aspace_{}", digit.repeat(32)));
-    assert_eq!(
-        ids(&format!("{a}|Agendas;{b}|Register"), &format!("{a}|Register;{b}|Agendas"), &[&a]),
-        format!("{a} {b}")
-    );
+fn an_exporters_key_decides_unless_the_descriptions_show_that_keys_have_moved() {
+    assert_eq!(ids("a|Agendas|||1;b|Register|||2", "x|Register|||1;y|Plans|||3;z|Agendas|||2", &["a"]), "a y! b!");
+    assert_eq!(ids("a|Agendas|||1;b|Register|||2", "y|Plans|||3;x|Minutes|||1", &["a"]), "y a");
+    let old = "a|Agendas|||1;b|Register|||2;c|Reports|||3;d|Plans|||4";
+    assert_eq!(ids(old, "v|Letters|||1;w|Agendas|||2;x|Register|||3;y|Reports|||4;z|Plans|||5", &[]), "v a b c d");
+}
+
+#[test]
+fn a_rare_detail_is_followed_into_another_part_of_the_description() {
+    let old = "a|Radio show|May 4, 1986|1;b|Radio show|May 11, 1986|2;c|089.0143 untitled|1990";
+    assert_eq!(ids(old, "x|Letters|1990|Tape 089.0143;y|11 May 1986|1986;z|May 4, 1986|1986", &[]), "c b a");
 }
 
 #[test]

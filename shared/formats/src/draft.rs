@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use fonds_model::Status;
 use fonds_model::limits::RECORD_BYTES;
-use fonds_model::native::{self, Fault, Value};
+use fonds_model::native::{self, Fault, Parsed, Value};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
@@ -41,6 +41,9 @@ pub struct Draft {
     pub order: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub data: BTreeMap<String, Datum>,
+    /// What to report about a record that loads all the same.
+    #[serde(skip)]
+    pub warnings: Vec<Fault>,
     #[serde(skip)]
     pub id_kind: IdKind,
 }
@@ -152,7 +155,8 @@ impl Draft {
             Datum::List(list) => (key.as_str(), Value::List(list)),
             Datum::Json(json) => (key.as_str(), Value::Json(json.get())),
         });
-        Item::validated(line, json.len(), || native::from_values(&fields, data), || json)
+        let warned = |parsed: Parsed| Parsed { warnings: [parsed.warnings, self.warnings].concat(), ..parsed };
+        Item::validated(line, json.len(), || native::from_values(&fields, data).map(warned), || json)
             .in_set(set)
             .with_id_kind(self.id_kind)
     }

@@ -1,5 +1,8 @@
 //! The user's link rules, and the conditions that they share with the MARC settings.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use fonds_model::native::Fault;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -14,6 +17,9 @@ pub struct Rule {
     pattern: Option<Pattern>,
     prefix: String,
     when: Option<Condition>,
+    unless: Option<Condition>,
+    /// Whether the rule's names are those of finding aids. If this is not given, ids in another source are.
+    finding_aid: Option<bool>,
     #[serde(default)]
     into: Target,
 }
@@ -98,18 +104,59 @@ impl Rule {
         // A placeholder such as `*` or `-` would join every record that has it.
         value.contains(char::is_alphanumeric).then(|| [&self.prefix, value.trim()].concat())
     }
+
+    fn names(&self, draft: &Draft, marc: Option<&Record>) -> Vec<String> {
+        (self.field.values(draft, marc).into_iter())
+            .filter(|&(_, field)| self.when.as_ref().is_none_or(|when| when.holds(draft, marc, field)))
+            .filter(|&(_, field)| !self.unless.as_ref().is_some_and(|unless| unless.holds(draft, marc, field)))
+            .filter_map(|(value, _)| self.name(value))
+            .collect()
+    }
+
+    /// If the name is taken for a finding aid's, returns its source, or the scheme of a shared key. A reader cannot
+    /// look the name up, so it goes by the name's form.
+    fn finding_aid_scope<'a>(&self, name: &'a str, own_source: &str) -> Option<&'a str> {
+        let (scope, rest) = name.split_at(name.find(['/', ':']).unwrap_or(0));
+        self.finding_aid.unwrap_or(rest.starts_with('/') && scope != own_source).then_some(scope)
+    }
 }
 
-/// Adds to the draft the links and cites that the rules give.
-pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) {
+/// Adds to the draft the links and cites that the rules give. Returns the name of a finding aid among them, if any.
+///
+/// A record that names several finding aids of one source would merge them, so it gets a warning and none of them.
+pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) -> Option<String> {
+    let mut aids: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let mut added = Vec::new();
     for rule in rules {
-        let names: Vec<String> = (rule.field.values(draft, marc).into_iter())
-            .filter(|&(_, field)| rule.when.as_ref().is_none_or(|when| when.holds(draft, marc, field)))
-            .filter_map(|(value, _)| rule.name(value))
-            .collect();
-        match rule.into {
-            Target::Links => draft.links.extend(names),
-            Target::Cites => draft.cites.extend(names),
+        for name in rule.names(draft, marc) {
+            if let Some(scope) = rule.finding_aid_scope(&name, &draft.source) {
+                aids.entry(scope.to_owned()).or_default().insert(name.clone());
+            }
+            added.push((rule.into, name));
         }
     }
+    for rivals in aids.values().filter(|names| names.len() > 1) {
+        added.retain(|(_, name)| !rivals.contains(name));
+        draft.warnings.push(several_finding_aids(rivals));
+    }
+    for (target, name) in added {
+        match target {
+            Target::Links => draft.links.push(name),
+            Target::Cites => draft.cites.push(name),
+        }
+    }
+    aids.into_values().find(|names| names.len() == 1)?.pop_first()
+}
+
+fn several_finding_aids(names: &BTreeSet<String>) -> Fault {
+    const LISTED: usize = 5;
+    let listed: Vec<String> = names.iter().take(LISTED).map(|name| format!("{name:.100}")).collect();
+    let cause = format!(
+        "the link rules name {} finding aids ({}{}), so the record links to none of them; narrow the rule with `when` \
+         or `unless`, or give it `finding_aid = false` if these records should all merge",
+        names.len(),
+        listed.join(", "),
+        if names.len() > LISTED { ", …" } else { "" },
+    );
+    Fault::in_field("links", cause)
 }

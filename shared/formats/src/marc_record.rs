@@ -43,6 +43,11 @@ impl<'a> Record<'a> {
         self.fields.iter().filter(move |field| field.tag == *tag)
     }
 
+    /// The values of these subfields in every field with this tag.
+    pub fn values(&self, tag: &Tag, codes: &[u8]) -> impl Iterator<Item = &str> {
+        self.tagged(tag).flat_map(move |field| field.values(codes))
+    }
+
     pub fn control(&self, tag: &Tag) -> &str {
         self.tagged(tag).find_map(|field| field.values(&[WHOLE]).next()).unwrap_or_default()
     }
@@ -62,7 +67,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A place in a record: `leader`, `008`, `856$u` or `856/ind2`.
+/// A place in a record: `leader`, `008`, `856$u`, `773$*` (any subfield) or `856/ind2`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Selector {
@@ -73,6 +78,7 @@ pub struct Selector {
 #[derive(Clone, Copy, Debug)]
 enum Part {
     Subfield(u8),
+    AnySubfield,
     Indicator(usize),
 }
 
@@ -80,10 +86,11 @@ impl TryFrom<String> for Selector {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const EXAMPLES: &str = "856$u, 856/ind2, 008 or leader";
+        const EXAMPLES: &str = "856$u, 773$*, 856/ind2, 008 or leader";
         let (tag, part) = match *text.replace(' ', "").as_bytes() {
             _ if text == "leader" => (LEADER, Part::Subfield(WHOLE)),
             [b'0', b'0', c] => ([b'0', b'0', c], Part::Subfield(WHOLE)),
+            [a, b, c, b'$', b'*'] => ([a, b, c], Part::AnySubfield),
             [a, b, c, b'$', code] => ([a, b, c], Part::Subfield(code)),
             [a, b, c, b'/', b'i', b'n', b'd', n @ (b'1' | b'2')] => ([a, b, c], Part::Indicator(usize::from(n - b'1'))),
             _ => return Err(format!("{text:?} is not a place in a MARC record; write it like {EXAMPLES}")),
@@ -97,6 +104,7 @@ impl Selector {
         match self.part {
             _ if field.tag != self.tag => Vec::new(),
             Part::Subfield(code) => field.subfields.iter().filter(|(c, _)| *c == code).map(|(_, v)| &**v).collect(),
+            Part::AnySubfield => field.subfields.iter().map(|(_, value)| &**value).collect(),
             Part::Indicator(n) => str::from_utf8(&field.indicators[n..=n]).into_iter().collect(),
         }
     }

@@ -28,9 +28,13 @@ const GPO: [&str; 3] = [
 ];
 
 fn sample(name: &str) -> Vec<Value> {
+    configured_sample(name, MAPPINGS)
+}
+
+fn configured_sample(name: &str, config: &str) -> Vec<Value> {
     let folder = std::env::var("FONDS_SAMPLES").expect("FONDS_SAMPLES must name the folder of samples");
     let file = std::fs::File::open(format!("{folder}/{name}")).unwrap();
-    support::read_as(file, name, None, &toml::from_str(MAPPINGS).unwrap()).clean()
+    support::read_as(file, name, None, &toml::from_str(config).unwrap()).clean()
 }
 
 #[test]
@@ -92,11 +96,12 @@ fn the_gpo_encodings_agree() {
 #[test]
 #[ignore = "needs FONDS_SAMPLES"]
 fn no_gpo_records_merge() {
-    let records: Vec<Value> = GPO.into_iter().flat_map(sample).collect();
-    let names = |field| records.iter().filter_map(move |record: &Value| record.get(field)?.as_array()).flatten();
-    let linked: HashSet<&Value> = names("links").collect();
-    assert_eq!((names("links").count(), linked.len()), (323, 323));
-    assert!(names("cites").count() > 300);
-    // Several titles of the Code of Federal Regulations name this one CD-ROM.
-    assert!(names("cites").all(|name| !linked.contains(name) && name != "oclc:33097541"));
+    for config in ["", "marc.match_descriptions = true"] {
+        let records: Vec<Value> = GPO.into_iter().flat_map(|name| configured_sample(name, config)).collect();
+        assert_eq!(support::works(&records).len(), 323, "{config}");
+        let cites: Vec<&Value> = records.iter().filter_map(|record| record["cites"].as_array()).flatten().collect();
+        assert!(cites.iter().filter(|name| name.as_str().unwrap().starts_with("oclc:")).count() > 200);
+        // Several titles of the Code of Federal Regulations name this one CD-ROM.
+        assert!(cites.iter().all(|name| *name != "oclc:33097541"));
+    }
 }

@@ -20,8 +20,7 @@ const SCHEMES: [(&str, &str, Normaliser); 5] = [
 /// The form in which a name is compared. Names outside the known schemes stay as written.
 pub fn normalise(name: &str) -> Result<Cow<'_, str>, InvalidKey> {
     let Some((prefix, value)) = name.split_once(':') else { return Ok(name.into()) };
-    let known = SCHEMES.iter().find(|(scheme, ..)| scheme.eq_ignore_ascii_case(prefix.trim()));
-    let Some((scheme, label, normaliser)) = known else { return Ok(name.into()) };
+    let Some((scheme, label, normaliser)) = scheme(prefix) else { return Ok(name.into()) };
     let value = normaliser(value.trim()).ok_or_else(|| InvalidKey(name.to_owned(), label))?;
     Ok(format!("{scheme}:{value}").into())
 }
@@ -29,6 +28,17 @@ pub fn normalise(name: &str) -> Result<Cow<'_, str>, InvalidKey> {
 /// Whether a name is in one of the schemes that are validated.
 pub fn is_standard(name: &str) -> bool {
     !matches!(normalise(name), Ok(Cow::Borrowed(_)))
+}
+
+/// The scheme's label and the normal form of the number, if a name is a valid key in one of the known schemes.
+pub fn standard_number(name: &str) -> Option<(&'static str, String)> {
+    let (prefix, value) = name.split_once(':')?;
+    let (_, label, normaliser) = scheme(prefix)?;
+    Some((label, normaliser(value.trim())?))
+}
+
+fn scheme(prefix: &str) -> Option<(&'static str, &'static str, Normaliser)> {
+    SCHEMES.into_iter().find(|(scheme, ..)| scheme.eq_ignore_ascii_case(prefix.trim()))
 }
 
 /// The digits of a standard number, a final X as 10, without separators or a trailing "(pbk.)".

@@ -17,6 +17,7 @@ pub mod json;
 pub mod keys;
 pub mod limits;
 mod load_name;
+pub mod match_keys;
 pub mod merge;
 pub mod native;
 pub mod order;

@@ -6,24 +6,9 @@ use std::sync::LazyLock;
 use fonds_model::keys;
 use regex::Regex;
 
-use super::{Field, Record};
+use super::{Field, Record, matching, oclc};
 use crate::draft::{Draft, qualified, tidy};
 use crate::{Context, oai};
-
-/// The valid OCLC numbers in 035 $a. A 001 is never taken for one: exports keep a 003 of OCoLC beside a local number.
-pub fn oclc_keys<'a>(record: &'a Record) -> impl Iterator<Item = String> + 'a {
-    record.tagged(b"035").flat_map(|field| field.values(b"a")).filter_map(oclc_key)
-}
-
-fn oclc_key(number: &str) -> Option<String> {
-    let number = number.trim().to_ascii_lowercase();
-    ["(ocolc)", "ocm", "ocn"].iter().find(|prefix| number.starts_with(**prefix))?;
-    valid_key("oclc", &number)
-}
-
-fn valid_key(scheme: &str, value: &str) -> Option<String> {
-    keys::normalise(&format!("{scheme}:{value}")).ok().map(Into::into)
-}
 
 /// Turns the control numbers in a record into names.
 pub struct Names<'a> {
@@ -51,13 +36,18 @@ impl<'a> Names<'a> {
         if self.context.header.is_some() {
             draft.links.extend(self.local(self.record.control(b"001")).filter(|name| *name != draft.id));
         }
-        if self.context.settings.marc.default_links {
-            draft.links.extend(oclc_keys(self.record));
+        let settings = &self.context.settings.marc;
+        if settings.default_links {
+            draft.links.extend(oclc::current(self.record).map(|number| oclc::key(&number)));
             let forms = self.record.tagged(b"776").filter(|field| is_print_or_online(field));
             let forms = forms.filter(|field| has_same_title(self.record, field));
             draft.cites.extend(forms.flat_map(|field| self.of(field)));
         }
-        if let Some((parent, host)) = self.record.tagged(b"773").find_map(|host| Some((self.of(host).next()?, host))) {
+        matching::add_keys(self.record, settings, draft);
+        if settings.default_parents
+            && let Some((parent, host)) =
+                self.record.tagged(b"773").find_map(|host| Some((self.of(host).next()?, host)))
+        {
             draft.parent = parent;
             draft.order = host.values(b"q").chain(host.values(b"g")).next().map(tidy).unwrap_or_default();
         }
@@ -69,10 +59,12 @@ impl<'a> Names<'a> {
         let own = numbers().filter_map(|number| match number.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
             Some(("OCoLC" | "DLC", _)) => None,
             Some((agency, number)) => self.local(number).filter(|_| agency == self.record.control(b"003").trim()),
-            None => self.local(number).filter(|_| oclc_key(number).is_none()),
+            None => self.local(number).filter(|_| oclc::labelled(number).is_none()),
         });
-        own.chain(numbers().filter_map(oclc_key))
-            .chain(numbers().filter_map(|number| valid_key("lccn", number.strip_prefix("(DLC)")?)))
+        let lccn =
+            |number: &str| Some(keys::normalise(&format!("lccn:{}", number.strip_prefix("(DLC)")?)).ok()?.into());
+        own.chain(numbers().filter_map(oclc::labelled).map(|number| oclc::key(&number)))
+            .chain(numbers().filter_map(lccn))
     }
 
     fn local(&self, number: &str) -> Option<String> {

@@ -6,6 +6,8 @@ pub mod json;
 mod linking;
 mod marc8;
 pub mod marcxml;
+mod matching;
+mod oclc;
 mod suppression;
 
 use serde::Deserialize;
@@ -18,7 +20,12 @@ use crate::marc_record::{Field, LEADER, LEADER_BYTES, Record, Selector, Tag};
 pub struct Settings {
     /// Where a record's local id is, if not in 001.
     id: Option<Selector>,
+    /// Whether standard numbers and 776 give links.
     default_links: bool,
+    /// Whether 773 gives a parent.
+    default_parents: bool,
+    /// Whether records also get keys made from their descriptions.
+    match_descriptions: bool,
     /// Whether FOLIO's and Koha's own suppression flags are obeyed.
     default_suppress: bool,
     suppress: Vec<suppression::Rule>,
@@ -26,6 +33,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { id: None, default_links: true, default_suppress: true, suppress: Vec::new() }
+        Self {
+            id: None,
+            default_links: true,
+            default_parents: true,
+            match_descriptions: false,
+            default_suppress: true,
+            suppress: Vec::new(),
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 mod ead;
 mod json;
+mod link_rules;
 mod marc;
+mod marc_matching;
 mod mutation;
 mod oai;
 mod support;

@@ -9,9 +9,11 @@ fn book(fields: &[&[u8]]) -> Value {
 
 #[test]
 fn the_three_encodings_agree_and_hold_nothing_private() {
+    // Keys are stored, so this one must never change.
+    let titled_number = "match:oclc:101:4d8909d65032dc06";
     let expected = json!({
         "id": "marc/b1", "source": "marc", "modified": "2024-02-01T09:30:00Z", "type": "book", "links": ["oclc:101"],
-        "title": "Fog signals : a handbook",
+        "cites": [titled_number], "title": "Fog signals : a handbook",
         "data": {"contributors": ["Marlowe, Inés"], "dates": ["1911"], "subjects": ["Lighthouses -- History"]},
     });
     assert_eq!(read(example("marc.xml")).clean()[0], expected);
@@ -94,6 +96,11 @@ fn a_host_is_the_parent_and_its_text_is_kept() {
     let record = book(&[b"7730 $tTide tables$gNo. 4$w(OCoLC)9"]);
     assert_eq!((&record["parent"], &record["data"]["part_of"]), (&json!("oclc:9"), &json!(["Tide tables No. 4"])));
     assert_eq!(book(&[b"003XX", b"7730 $w(YY)5$w(XX)6"])["parent"], "marc/6");
+
+    let part = iso2709("naa a", &[b"0011", b"7730 $tTide tables$gNo. 4$w(OCoLC)9"]);
+    let part = &configured(part, "marc.default_parents = false").clean()[0];
+    assert!(part["parent"].is_null() && part["order"].is_null());
+    assert_eq!(part["data"]["part_of"], json!(["Tide tables No. 4"]));
 }
 
 #[test]

@@ -11,9 +11,11 @@ const SPLINTERS: [&[u8]; 28] = [
 ];
 
 fn originals() -> Vec<(&'static str, Vec<u8>)> {
-    let marc8: [&[u8]; 5] = [
+    let marc8: [&[u8]; 7] = [
         b"0011",
         b"008240201s1911",
+        b"020  $a0140449132 (v. 1)",
+        b"300  $a1,040 p.",
         b"24500$a\xe2e \x1b$1!04\x1b(B &#x41;",
         b"7730 $w(A)1",
         b"77608$iPrint version:$w2",
@@ -69,7 +71,7 @@ impl Read for Trickle<'_> {
 #[test]
 fn no_damage_causes_a_panic_or_a_result_that_varies() {
     let count = std::env::var("FONDS_MUTATIONS").map_or(4000, |count| count.parse().unwrap());
-    let settings = toml::from_str(&example("fonds.toml")).unwrap();
+    let settings = toml::from_str(&(example("fonds.toml") + "[marc]\nmatch_descriptions = true")).unwrap();
     let originals = originals();
     for (seed, (name, original)) in (0..count).zip(originals.iter().cycle()) {
         let mut random = fastrand::Rng::with_seed(seed);

@@ -1,5 +1,6 @@
 //! Runs `read`, and checks what holds for every format.
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 
 use fonds_formats::{Item, Origin, Settings};
@@ -11,6 +12,8 @@ pub struct Output {
     pub records: Vec<Value>,
     /// Line, cause and text.
     pub rejects: Vec<(u64, String, String)>,
+    /// The id and cause of each warning on a record that loaded.
+    pub warnings: Vec<(String, String)>,
     pub whole_sets: Vec<String>,
     pub error: Option<String>,
 }
@@ -62,7 +65,8 @@ pub fn read_as(input: impl Read, name: &str, source: Option<&str>, settings: &Se
             assert!(!text.contains(['\n', '\r']), "{text:?} is not one line");
         }
         match item {
-            Item::Record { record, .. } => {
+            Item::Record { record, warnings, .. } => {
+                output.warnings.extend(warnings.into_iter().map(|fault| (record.id.clone(), fault.cause)));
                 assert!(record.id.starts_with(record.head.set.as_deref().unwrap_or_default()));
                 output.records.push(serde_json::from_str(&native::write(&record)).unwrap_or_default());
             }
@@ -77,11 +81,34 @@ pub fn read_as(input: impl Read, name: &str, source: Option<&str>, settings: &Se
     output
 }
 
+/// The ids of each group of records that their links and cites join, in the order of the groups' first records.
+pub fn works(records: &[Value]) -> Vec<Vec<&str>> {
+    fn names<'a>(record: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> {
+        record[field].as_array().into_iter().flatten()
+    }
+    let held: HashSet<&Value> =
+        records.iter().flat_map(|record| names(record, "links").chain([&record["id"]])).collect();
+    let mut groups: Vec<(Vec<usize>, HashSet<&Value>)> = Vec::new();
+    for (at, record) in records.iter().enumerate() {
+        let own = names(record, "links").chain(names(record, "cites")).chain([&record["id"]]);
+        let own: HashSet<&Value> = own.filter(|name| held.contains(name)).collect();
+        let (mut members, mut all) = (vec![at], own.clone());
+        for (others, theirs) in groups.extract_if(.., |(_, theirs)| !theirs.is_disjoint(&own)) {
+            members.extend(others);
+            all.extend(theirs);
+        }
+        members.sort_unstable();
+        groups.push((members, all));
+    }
+    groups.sort_by_key(|(members, _)| members[0]);
+    groups.iter().map(|(members, _)| members.iter().map(|&at| records[at]["id"].as_str().unwrap()).collect()).collect()
+}
+
 pub fn example(name: &str) -> String {
     std::fs::read_to_string(format!("{}/../../examples/formats/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-/// A file that once published something private.
+/// A file that was once read wrongly.
 pub fn fault(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/tests/faults/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }

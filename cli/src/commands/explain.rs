@@ -33,9 +33,10 @@ impl Explain {
         let work = found.work.as_ref().map(|work| {
             format!("It is part of the work {work}, which is {}.", if found.public { "public" } else { "suppressed" })
         });
-        let sections: [(&str, Vec<String>); 7] = [
+        let sections: [(&str, Vec<String>); 8] = [
             ("Summary", found.summary.iter().cloned().chain(work).collect()),
             ("Members, in rank order", members.chain(found.why_target.clone()).collect()),
+            ("What matched", found.matches.clone()),
             ("Links", found.links.iter().map(link_in_words).collect()),
             ("Chain to the target", chain.into_iter().collect()),
             (

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fonds_catalogue::explain::{Explanation, Link, Member, route};
 use fonds_model::LinkKind;
+use fonds_model::match_keys;
 use maud::{Markup, html};
 
 use super::page::shortened;
@@ -77,7 +78,7 @@ fn node(name: &str, member: Option<(usize, &Member)>, (x, y): (i32, i32)) -> Mar
                 text.name x="42" y="19" { (tail(name, 19)) }
                 text.role x="42" y="35" { (shortened(member.source.as_deref().unwrap_or("no source"), 20)) }
             } @else {
-                text.name x=(WIDTH / 2) y="19" { (tail(name, 22)) }
+                text.name x=(WIDTH / 2) y="19" { (tail(match_keys::without_hash(name), 22)) }
                 text.role x=(WIDTH / 2) y="35" { "shared key" }
             }
         }

@@ -79,6 +79,7 @@ fn account(
             @if found.members.len() > 1 { (graph::draw(found)) }
             div {
                 (members(found))
+                @for matched in &found.matches { p { (matched) } }
                 @if let Some(why) = &found.why_target { p.quiet { (sentence(why)) } }
             }
         }

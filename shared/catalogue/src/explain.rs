@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fonds_model::limits::MEMBERS_DATA_BYTES;
 use fonds_model::{
-    Entry, Level, LinkKind, Map, MergeConfig, Node, OperatorDecision, ParentReference, Status, StoredRecord,
-    WorksAtPath, hidden_among, keys, member_giving_type, merge, placing_member, time, titles_of,
+    Entry, Level, LinkKind, Map, MergeConfig, Node, OperatorDecision, ParentReference, Set, Status, StoredRecord,
+    WorksAtPath, hidden_among, keys, match_keys, member_giving_type, merge, placing_member, time, titles_of,
 };
 use fonds_state::{Rows, Snapshot};
 use serde::Serialize;
@@ -27,6 +27,8 @@ pub struct Explanation {
     /// The work's records, in rank order.
     pub members: Vec<Member>,
     pub links: Vec<Link>,
+    /// Sentences on which members share a key, and what that key holds.
+    pub matches: Vec<String>,
     /// The shortest chain of links from the name to the work's target, the member whose id the work has.
     pub chain: Vec<String>,
     /// A sentence on why the target ranks first.
@@ -213,7 +215,26 @@ async fn active_links(rows: &Rows, target: &str, group: &Map<String, Entry>) -> 
     links.retain(|Link { from, kind, to }| {
         named[to].membership.target(to) == Some(target) && named[to].is_active(&group[from], *kind)
     });
+    let mut holders: Map<String, usize> = Map::default();
+    links.iter().for_each(|link| *holders.entry(link.to.clone()).or_default() += 1);
+    // A reader makes several such keys for each record, and most match nothing.
+    links.retain(|link| holders[&link.to] > 1 || !link.to.starts_with(match_keys::SCHEME));
     Ok(Vec::from_iter(links))
+}
+
+/// Says in words what the records that share each key have in common.
+fn matches(links: &[Link]) -> Vec<String> {
+    const MOST_NAMED: usize = 5;
+    let mut holders: BTreeMap<&str, Set<&str>> = BTreeMap::new();
+    links.iter().for_each(|link| {
+        holders.entry(&link.to).or_default().insert(&link.from);
+    });
+    let sentences = holders.into_iter().filter(|(_, ids)| ids.len() > 1).filter_map(|(key, ids)| {
+        let mut named: Vec<String> = ids.iter().take(MOST_NAMED).map(|&id| id.to_owned()).collect();
+        let last = if ids.len() > MOST_NAMED { format!("{} more", ids.len() - MOST_NAMED) } else { named.pop()? };
+        Some(format!("{} and {last}: {}.", named.join(", "), match_keys::describe(key)?))
+    });
+    Vec::from_iter(BTreeSet::from_iter(sentences))
 }
 
 /// Explains a record's id or a shared key. Returns `None` if the state knows nothing of the name.
@@ -232,6 +253,7 @@ pub async fn explain(snapshot: &Snapshot, name: &str) -> Result<Option<Explanati
         let (ids, members): (Vec<&str>, Vec<&StoredRecord>) =
             group.iter().filter_map(|(id, entry)| Some((id.as_str(), entry.record.as_ref()?))).unzip();
         explanation.links = active_links(rows, &target, &group).await?;
+        explanation.matches = matches(&explanation.links);
         explanation.chain = route(&explanation.links, &id, &target).unwrap_or_default();
         explanation.why_target = Some(why_target(&group, &snapshot.meta.config));
         if group[0].members_data_bytes() <= MEMBERS_DATA_BYTES {

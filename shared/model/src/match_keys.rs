@@ -10,6 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::keys;
 
+/// How each of these keys starts.
+pub const SCHEME: &str = "match:";
+
 /// What two records have in common if they share a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence<'a> {
@@ -50,11 +53,11 @@ pub enum Extent {
 impl<'a> Evidence<'a> {
     /// Makes the key. `details` are the other values that must be equal, which the key holds only as a hash.
     pub fn key(self, details: &[&str]) -> String {
-        format!("match:{self}:{:016x}", xxh3_64(details.join("\0").as_bytes()))
+        format!("{SCHEME}{self}:{:016x}", xxh3_64(details.join("\0").as_bytes()))
     }
 
     fn of_key(name: &'a str) -> Option<Self> {
-        let (evidence, hash) = name.strip_prefix("match:")?.rsplit_once(':')?;
+        let (evidence, hash) = name.strip_prefix(SCHEME)?.rsplit_once(':')?;
         if hash.len() != 16 || !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return None;
         }
@@ -125,6 +128,11 @@ impl fmt::Display for Evidence<'_> {
             }
         }
     }
+}
+
+/// The part of a key that a person can read. Any other name is returned whole.
+pub fn without_hash(name: &str) -> &str {
+    name.strip_prefix(SCHEME).and_then(|key| key.rsplit_once(':')).map_or(name, |(evidence, _)| evidence)
 }
 
 /// Says what the records that share a key have in common, such as "same title, year, publisher and 212 pages".

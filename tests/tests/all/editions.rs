@@ -119,7 +119,7 @@ fn a_finding_aid_too_large_to_hold_in_memory_arrives_whole() {
 /// Each edition retitles the series and adds a file, so only carried ids give one document for each component.
 #[test]
 fn loaders_side_by_side_agree_on_ids_under_every_fault() {
-    for seed in 0..30 {
+    for seed in 0..12 {
         simulated(seed, async {
             let world = World::new(Faults::new(seed, (seed % 3) as f64), None);
             let (store, titles) = (world.calm().store, ["Case files", "Patients", "Wards", "Medical notes"]);

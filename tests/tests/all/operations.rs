@@ -128,7 +128,7 @@ fn a_blocked_title_is_nowhere_and_unblock_restores_exactly() {
     assert_eq!(fonds.export()["web/31"]["status"], "visible");
     fonds.text(&["link", "web/31", "lib/1003"]);
     assert_eq!(fonds.export()["web/31"]["redirect"], "lib/1003");
-    for other in ["lib/1003", "isbn:9780000000019", "lib/1002"] {
+    for other in ["lib/1003", "isbn:9780000000019"] {
         fonds.text(&["unblock", "web/31", other]);
     }
     assert_eq!((fonds.export(), fonds.lines(&["blocks"]).len()), (before, 0));

@@ -60,3 +60,25 @@ fn check_puts_the_gravest_first_and_passes_over_trifles() {
         ["cycle z", "merged titles differ other", "merged titles differ volume", "link to an absent record a"]
     );
 }
+
+#[test]
+fn explain_says_what_matched_and_a_block_parts_records_that_match_by_several_keys() {
+    let book = |id: &str| {
+        format!(
+            "<record><leader>00000nam a2200000 a 4500</leader><controlfield tag='001'>{id}</controlfield>\
+             <datafield tag='245' ind1='0' ind2='0'><subfield code='a'>Kelp farming in cold water</subfield></datafield>\
+             <datafield tag='260' ind1=' ' ind2=' '><subfield code='a'>Orre</subfield><subfield code='b'>Marram Books</subfield>\
+             <subfield code='c'>1999</subfield></datafield>\
+             <datafield tag='300' ind1=' ' ind2=' '><subfield code='a'>xii, 212 p.</subfield></datafield></record>"
+        )
+    };
+    let fonds = Fonds::new();
+    let books = format!("<collection xmlns='http://www.loc.gov/MARC21/slim'>{}{}</collection>", book("a"), book("b"));
+    fonds.exits(0, &["load", "-", "--config", &fonds.write("fonds.toml", "[marc]\nmatch_descriptions = true")], &books);
+    assert!(
+        fonds.text(&["explain", "marc/b"]).contains("marc/a and marc/b: same title, year, publisher and 212 pages.")
+    );
+    fonds.text(&["block", "marc/a", "marc/b"]);
+    fonds.exits(0, &["load", "-"], &books);
+    assert_eq!((fonds.visible().len(), problems(&fonds)), (2, vec![]));
+}

@@ -191,7 +191,7 @@ pub async fn subject(
                     "{id} is a shared key, not a record; `fonds explain {work}` lists the records that have it"
                 )
             }
-            None if fonds_model::keys::is_standard(&id) => {
+            None if fonds_model::match_keys::describe(&id).is_some() => {
                 fail!(
                     Invalid,
                     "{id} names no work, and a block on a key would not hold for records to come; block a record's id"

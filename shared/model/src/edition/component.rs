@@ -89,7 +89,8 @@ impl Description {
                 }
             }
         }
-        description.title_is_a_date = first_day(title).is_some() || description.title == description.dates;
+        description.title_is_a_date =
+            first_day(title).is_some() || (description.title != 0 && description.title == description.dates);
         description.details =
             details.into_iter().filter(|&hash| hash != 0).take(MOST_DETAILS).map(|hash| hash as u32).collect();
         description.details.sort_unstable();

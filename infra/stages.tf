@@ -49,7 +49,7 @@ locals {
   # A FIFO queue with one message group runs one invocation at a time.
   serial_stages = ["matcher", "housekeeper"]
   message_group = "fonds"
-  state_readers = ["batcher", "relation_embedder", "housekeeper"]
+  state_readers = ["loader", "batcher", "relation_embedder", "housekeeper"]
 
   # The stages send to each other in circles, so addresses come from names, not from resources.
   function_names   = { for stage in keys(local.sends_to) : stage => "${var.name}-${replace(stage, "_", "-")}" }

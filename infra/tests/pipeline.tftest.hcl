@@ -48,7 +48,7 @@ run "defaults" {
     error_message = "Nothing is published unless asked."
   }
   assert {
-    condition     = local.environment.loader.FONDS_SHADOW == null
+    condition     = local.environment.loader.FONDS_SHADOW == null && local.environment.loader.FONDS_FORCE_IDS == null
     error_message = "Only a shadow takes journal parts as input."
   }
 }
@@ -114,6 +114,17 @@ run "pointers_to_takedowns_and_marks_of_loads" {
       loads  = ["housekeeper s3:DeleteObject", "operator s3:DeleteObject", "operator s3:GetObject", "operator s3:PutObject"]
     }
     error_message = "These folders are granted to the wrong roles."
+  }
+}
+
+run "the_loader_forces_ids_only_if_asked" {
+  command = plan
+  variables {
+    force_ids = true
+  }
+  assert {
+    condition     = local.environment.loader.FONDS_FORCE_IDS == "true"
+    error_message = "The loader must be told to force ids."
   }
 }
 

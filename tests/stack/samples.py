@@ -72,3 +72,10 @@ def embedded_documents(scratch: Path, *files: Path) -> Documents:
     documents = by_id(run_fonds(["export"], scratch))
     assert documents
     return documents
+
+
+def finding_aid(series: str) -> str:
+    """A finding aid whose components have no ids: a series with this title, and one file in it."""
+    file = "<c><did><unittitle>Register</unittitle></did></c>"
+    components = f"<dsc><c><did><unittitle>{series}</unittitle></did>{file}</c></dsc>"
+    return f"<ead><eadheader><eadid>ms1</eadid></eadheader><archdesc>{components}</archdesc></ead>"

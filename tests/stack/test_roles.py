@@ -10,7 +10,7 @@ import re
 from fonds_stack.aws_calls import Call
 from fonds_stack.deployment import STAGES, Deployment
 from roles import Grant, read_grants, refused_calls
-from samples import as_lines, large_file
+from samples import as_lines, finding_aid, large_file
 from stack import Stack
 
 # Grants that a short run cannot use, as (stage, action, end of the resource).
@@ -75,6 +75,7 @@ def leave_enough_trails_to_fold(stack: Stack) -> None:
 def test_every_grant_on_data_is_used(stack: Stack) -> None:
     load_a_large_file_and_take_it_down(stack)
     load_a_tree_and_rename_its_root(stack)
+    stack.put_input("aid.xml", finding_aid("Case files"))
     for stage in STAGES:
         stack.send("an-id-or-nonsense", stage)
     stack.wait_until_idle()
@@ -82,8 +83,8 @@ def test_every_grant_on_data_is_used(stack: Stack) -> None:
     leave_enough_trails_to_fold(stack)
     keep_house_with_everything_overdue(stack)
     stack.wait_until_idle()
-    assert len(stack.export()) == 601
-    assert stack.keys("journal/") == stack.keys("loads/") == []
+    assert len(stack.export()) == 604
+    assert stack.keys("journal/") == stack.keys("loads/") == stack.keys("editions/") == []
     assert 0 < len(stack.keys("trails/")) < 64
 
     calls, grants = stack.calls(), read_grants(stack.deployment)

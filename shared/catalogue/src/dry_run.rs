@@ -1,5 +1,4 @@
-//! Says what a change would do to the documents, once it has been made in a rehearsal: a throwaway copy of the
-//! catalogue.
+//! Says what a change would do to the documents, once it has been made in a throwaway copy of the catalogue.
 
 use fonds_model::DocumentStatus;
 use futures::TryStreamExt;
@@ -19,15 +18,15 @@ pub struct DryRunChanges {
     pub documents_changed: u64,
 }
 
-/// Compares the documents that a rehearsal wrote with those of the real catalogue. Returns `None` if the catalogue
-/// given is not a rehearsal.
-pub async fn effects(rehearsal: &Catalogue) -> Result<Option<DryRunChanges>> {
-    if !rehearsal.is_dry_run {
+/// Compares the documents that a dry run wrote with those of the real catalogue. Returns `None` if the catalogue
+/// given is not a dry run's copy.
+pub async fn effects(copy: &Catalogue) -> Result<Option<DryRunChanges>> {
+    if !copy.is_dry_run {
         return Ok(None);
     }
     let mut effects = DryRunChanges::default();
-    let mut builder = rehearsal.state.base().cloned().map(verify::builder);
-    let mut pages = rehearsal.index.scan(None);
+    let mut builder = copy.state.base().cloned().map(verify::builder);
+    let mut pages = copy.index.scan(None);
     while let Some(mut page) = pages.try_next().await? {
         page.sort_by(|a, b| a.id.cmp(&b.id));
         let ids: Vec<String> = page.iter().map(|hit| hit.id.clone()).collect();

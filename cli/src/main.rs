@@ -13,11 +13,7 @@ fn main() -> ExitCode {
     if let Ok(filter) = std::env::var("FONDS_LOG") {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_env_filter(filter).init();
     }
-    let outcome = fonds::runtime().map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(arguments.run());
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = arguments.run_to_end();
     outcome.unwrap_or_else(|error| {
         let error = fonds_catalogue::Error::from(error);
         // A closed pipe, as in `fonds export | head`, is not a failure.

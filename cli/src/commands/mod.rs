@@ -147,7 +147,15 @@ enum Command {
 }
 
 impl Arguments {
-    pub async fn run(self) -> Result<ExitCode> {
+    /// Runs the command on a runtime of its own.
+    pub fn run_to_end(self) -> Result<ExitCode> {
+        let runtime = crate::runtime()?;
+        let outcome = runtime.block_on(self.run());
+        runtime.shutdown_background();
+        outcome
+    }
+
+    async fn run(self) -> Result<ExitCode> {
         let common = &self.common;
         let done = |()| ExitCode::SUCCESS;
         match self.command {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use fonds_common::Clock;
 use fonds_common::store::layer::Layered;
 use fonds_common::store::{Store, folder};
+use futures::future::BoxFuture;
 use slatedb::admin::Admin;
 use slatedb::config::{CheckpointOptions, CheckpointScope, CloseOptions, CompressionCodec, DbReaderOptions};
 use slatedb::db_cache::DbCache;
@@ -79,37 +80,39 @@ impl State {
     }
 
     /// Opens the state as its only writer. Any earlier writer is fenced, and can commit no more.
-    pub async fn writer(&self) -> Result<Writer> {
-        let settings = Settings {
-            // Every commit goes straight to a table for its snapshot, so a write-ahead log would write it twice.
-            wal_enabled: false,
-            // Lambda freezes between invocations, so nothing may run in the background.
-            flush_interval: None,
-            // No size may set off a flush either, because a commit is atomic only if it becomes one table.
-            l0_sst_size_bytes: usize::MAX - 1,
-            max_unflushed_bytes: usize::MAX,
-            compactor_options: None,
-            garbage_collector_options: None,
-            manifest_poll_interval: Duration::from_secs(30),
-            l0_max_ssts: MOST_UNCOMPACTED,
-            l0_max_ssts_per_key: MOST_UNCOMPACTED,
-            min_filter_keys: 1,
-            compression_codec: CODEC,
-            object_store_max_retries: RETRIES,
-            ..Settings::default()
-        };
-        let cached_on_flush =
-            BlockCachePolicy::default().with_flush_targets(&[CacheTarget::Index, CacheTarget::Filters]);
-        let builder = Db::builder(folder::STATE, self.store.clone())
-            .with_settings(settings)
-            .with_sst_block_size(BLOCK_SIZE)
-            .with_db_cache(self.cache.clone(), 0)
-            .with_block_cache_policy(cached_on_flush)
-            .with_system_clock(self.clock.clone())
-            .with_seed(fastrand::u64(..));
-        let db = builder.build().await.context("cannot open the state")?;
-        self.clock.follow(&db.manifest(), &self.store).await?;
-        Ok(Writer { rows: self.rows(Handle::Writer(db.clone())), db, options: self.checkpoint_options() })
+    pub fn writer(&self) -> BoxFuture<'_, Result<Writer>> {
+        Box::pin(async move {
+            let settings = Settings {
+                // Every commit goes straight to a table for its snapshot, so a write-ahead log would write it twice.
+                wal_enabled: false,
+                // Lambda freezes between invocations, so nothing may run in the background.
+                flush_interval: None,
+                // No size may set off a flush either, because a commit is atomic only if it becomes one table.
+                l0_sst_size_bytes: usize::MAX - 1,
+                max_unflushed_bytes: usize::MAX,
+                compactor_options: None,
+                garbage_collector_options: None,
+                manifest_poll_interval: Duration::from_secs(30),
+                l0_max_ssts: MOST_UNCOMPACTED,
+                l0_max_ssts_per_key: MOST_UNCOMPACTED,
+                min_filter_keys: 1,
+                compression_codec: CODEC,
+                object_store_max_retries: RETRIES,
+                ..Settings::default()
+            };
+            let cached_on_flush =
+                BlockCachePolicy::default().with_flush_targets(&[CacheTarget::Index, CacheTarget::Filters]);
+            let builder = Db::builder(folder::STATE, self.store.clone())
+                .with_settings(settings)
+                .with_sst_block_size(BLOCK_SIZE)
+                .with_db_cache(self.cache.clone(), 0)
+                .with_block_cache_policy(cached_on_flush)
+                .with_system_clock(self.clock.clone())
+                .with_seed(fastrand::u64(..));
+            let db = builder.build().await.context("cannot open the state")?;
+            self.clock.follow(&db.manifest(), &self.store).await?;
+            Ok(Writer { rows: self.rows(Handle::Writer(db.clone())), db, options: self.checkpoint_options() })
+        })
     }
 
     /// The newest snapshot, or None if nothing has been committed.
@@ -123,25 +126,28 @@ impl State {
         }
     }
 
-    async fn open_newest(&self) -> Result<Option<Snapshot>> {
-        let Some(manifest) = self.admin().read_manifest(None).await.context("cannot open the state")? else {
-            return Ok(self.base.clone());
-        };
-        let snapshots = manifest.checkpoints().iter().filter(|checkpoint| checkpoint.name.as_deref() == Some(SNAPSHOT));
-        let Some(newest) = snapshots.max_by_key(|checkpoint| checkpoint.manifest_id) else {
-            return Ok(self.base.clone());
-        };
-        let options =
-            DbReaderOptions { skip_wal_replay: true, object_store_max_retries: RETRIES, ..Default::default() };
-        let builder = DbReader::builder(folder::STATE, self.store.clone())
-            .with_reader_mode(DbReaderMode::Checkpoint(newest.id))
-            .with_options(options)
-            .with_db_cache(self.cache.clone(), 0)
-            .with_system_clock(self.clock.clone())
-            .with_seed(fastrand::u64(..));
-        let rows =
-            self.rows(Handle::Reader(builder.build().await.context("cannot open a snapshot of the state")?.into()));
-        Ok(rows.meta().await?.map(|meta| Snapshot { rows, meta }))
+    fn open_newest(&self) -> BoxFuture<'_, Result<Option<Snapshot>>> {
+        Box::pin(async move {
+            let Some(manifest) = self.admin().read_manifest(None).await.context("cannot open the state")? else {
+                return Ok(self.base.clone());
+            };
+            let snapshots =
+                manifest.checkpoints().iter().filter(|checkpoint| checkpoint.name.as_deref() == Some(SNAPSHOT));
+            let Some(newest) = snapshots.max_by_key(|checkpoint| checkpoint.manifest_id) else {
+                return Ok(self.base.clone());
+            };
+            let options =
+                DbReaderOptions { skip_wal_replay: true, object_store_max_retries: RETRIES, ..Default::default() };
+            let builder = DbReader::builder(folder::STATE, self.store.clone())
+                .with_reader_mode(DbReaderMode::Checkpoint(newest.id))
+                .with_options(options)
+                .with_db_cache(self.cache.clone(), 0)
+                .with_system_clock(self.clock.clone())
+                .with_seed(fastrand::u64(..));
+            let rows =
+                self.rows(Handle::Reader(builder.build().await.context("cannot open a snapshot of the state")?.into()));
+            Ok(rows.meta().await?.map(|meta| Snapshot { rows, meta }))
+        })
     }
 }
 
@@ -166,27 +172,34 @@ impl Writer {
     }
 
     /// Writes the batch, so that this writer's own reads see it. It is durable only after `make_snapshot`.
-    pub async fn write(&self, batch: Batch) -> Result<()> {
-        let mut rows = batch.sorted().peekable();
-        while rows.peek().is_some() {
-            let mut write = WriteBatch::new();
-            for (key, value) in rows.by_ref().take(ROWS_AT_ONCE) {
-                // In a state that is laid over a base, an empty value must be stored to hide the base's value.
-                if value.is_empty() && self.rows.base.is_none() {
-                    write.delete(key)
-                } else {
-                    write.put_bytes(key, value)
+    pub fn write(&self, batch: Batch) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let mut rows = batch.sorted().peekable();
+            while rows.peek().is_some() {
+                let mut write = WriteBatch::new();
+                for (key, value) in rows.by_ref().take(ROWS_AT_ONCE) {
+                    // In a state that is laid over a base, an empty value must be stored to hide the base's value.
+                    if value.is_empty() && self.rows.base.is_none() {
+                        write.delete(key)
+                    } else {
+                        write.put_bytes(key, value)
+                    }
                 }
+                self.db.write(write).await.context("cannot write to the state")?;
             }
-            self.db.write(write).await.context("cannot write to the state")?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Returns once all that has been written is durable and a snapshot holds it. A fenced writer fails here.
-    pub async fn make_snapshot(&self) -> Result<()> {
-        self.db.create_checkpoint(CheckpointScope::All, &self.options).await.context("cannot commit to the state")?;
-        Ok(())
+    pub fn make_snapshot(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            self.db
+                .create_checkpoint(CheckpointScope::All, &self.options)
+                .await
+                .context("cannot commit to the state")?;
+            Ok(())
+        })
     }
 }
 

@@ -2,6 +2,9 @@
 //!
 //! The matcher changes it through a [`Writer`], with cached [`Table`]s and [`EdgeLists`]. Everything else reads a
 //! [`Snapshot`] through the typed methods of [`Rows`], or builds documents from one with a [`DocumentBuilder`].
+//!
+//! The functions that call SlateDB return boxed futures. An `async fn` is compiled again in each crate that awaits it,
+//! and SlateDB's are large.
 
 mod batch;
 mod block_cache;

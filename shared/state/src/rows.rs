@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use fonds_model::{Map, sort_distinct};
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use slatedb::config::ScanOptions;
 use slatedb::{Db, DbIterator, DbReader};
@@ -28,21 +29,25 @@ pub(super) enum Handle {
 }
 
 impl Handle {
-    async fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        match self {
-            Self::Writer(db) => db.get(key).await,
-            Self::Reader(reader) => reader.get(key).await,
-        }
-        .context(UNREADABLE)
+    fn get<'a>(&'a self, key: &'a [u8]) -> BoxFuture<'a, Result<Option<Bytes>>> {
+        Box::pin(async move {
+            match self {
+                Self::Writer(db) => db.get(key).await,
+                Self::Reader(reader) => reader.get(key).await,
+            }
+            .context(UNREADABLE)
+        })
     }
 
-    async fn scan(&self, range: Range<Vec<u8>>) -> Result<DbIterator> {
-        let options = ScanOptions { read_ahead_bytes: 1 << 20, max_fetch_tasks: 2, ..ScanOptions::default() };
-        match self {
-            Self::Writer(db) => db.scan_with_options(range, &options).await,
-            Self::Reader(reader) => reader.scan_with_options(range, &options).await,
-        }
-        .context(UNREADABLE)
+    fn scan(&self, range: Range<Vec<u8>>) -> BoxFuture<'_, Result<DbIterator>> {
+        Box::pin(async move {
+            let options = ScanOptions { read_ahead_bytes: 1 << 20, max_fetch_tasks: 2, ..ScanOptions::default() };
+            match self {
+                Self::Writer(db) => db.scan_with_options(range, &options).await,
+                Self::Reader(reader) => reader.scan_with_options(range, &options).await,
+            }
+            .context(UNREADABLE)
+        })
     }
 }
 
@@ -173,8 +178,8 @@ struct Beneath {
     next: [Option<(Bytes, Bytes)>; 2],
 }
 
-async fn next_of(rows: &mut DbIterator) -> Result<Option<(Bytes, Bytes)>> {
-    Ok(rows.next().await.context(UNREADABLE)?.map(|row| (row.key, row.value)))
+fn next_of(rows: &mut DbIterator) -> BoxFuture<'_, Result<Option<(Bytes, Bytes)>>> {
+    Box::pin(async move { Ok(rows.next().await.context(UNREADABLE)?.map(|row| (row.key, row.value))) })
 }
 
 impl Scan {

@@ -14,6 +14,7 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::config::{RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_http_client::tls;
+use futures::future::BoxFuture;
 
 use crate::credentials::{CredentialSource, Credentials};
 use crate::messaging::queue::Topic;
@@ -38,20 +39,22 @@ pub struct Aws {
 
 impl Aws {
     /// Loads the configuration. Credentials, and any argument that is `None`, come from the SDK's usual sources.
-    pub async fn connect(region: Option<String>, endpoint: Option<String>) -> Self {
-        let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
-        let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(aws_smithy_http_client::Builder::new().tls_provider(provider).build_https())
-            .retry_config(RetryConfig::disabled())
-            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-        if let Some(region) = region {
-            loader = loader.region(Region::new(region));
-        }
-        if let Some(endpoint) = endpoint {
-            loader = loader.endpoint_url(endpoint);
-        }
-        Self { config: loader.load().await, s3: Arc::default(), sqs: Arc::default() }
+    pub fn connect(region: Option<String>, endpoint: Option<String>) -> BoxFuture<'static, Self> {
+        Box::pin(async move {
+            let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring);
+            let mut loader = aws_config::defaults(BehaviorVersion::latest())
+                .http_client(aws_smithy_http_client::Builder::new().tls_provider(provider).build_https())
+                .retry_config(RetryConfig::disabled())
+                .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+                .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
+            if let Some(region) = region {
+                loader = loader.region(Region::new(region));
+            }
+            if let Some(endpoint) = endpoint {
+                loader = loader.endpoint_url(endpoint);
+            }
+            Self { config: loader.load().await, s3: Arc::default(), sqs: Arc::default() }
+        })
     }
 
     pub fn s3(&self) -> &aws_sdk_s3::Client {

@@ -1,11 +1,13 @@
 //! `fonds block`, `unblock` and `link`: make one operator's decision, and say what it has done.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use fonds_catalogue::Catalogue;
 use fonds_catalogue::decisions::{self, Decided, Effect, subject};
 use fonds_catalogue::dry_run::{DryRunChanges, effects};
 use fonds_catalogue::words::counted;
-use fonds_model::{Subject, Verdict};
+use fonds_model::{Subject, Verdict, match_keys};
 use serde::Serialize;
 
 use super::changes::print_changes;
@@ -57,6 +59,13 @@ struct Outcome {
     dry_run: Option<DryRunChanges>,
 }
 
+/// Warns of a block that splits a hidden work.
+pub fn published_by_block(id: &str) -> String {
+    format!(
+        "{id} was part of a suppressed work. What was hidden only through it is now public; `fonds unblock` undoes this."
+    )
+}
+
 /// Says in a sentence what a decision has done.
 fn sentence(decided: &Decided, subject: &Subject, verdict: Verdict) -> String {
     let (id, both) = (subject.names()[0], subject.names().join(" and "));
@@ -70,7 +79,11 @@ fn sentence(decided: &Decided, subject: &Subject, verdict: Verdict) -> String {
             format!("{both} are not one work yet; `fonds explain` says how each stands.")
         }
         (Effect::Apart, Verdict::Blocked) if !decided.keys.is_empty() => {
-            format!("{both} are apart. One of them no longer matches by {}.", decided.keys.join(", "))
+            let matched = decided.keys.iter().map(|key| match_keys::describe(key).unwrap_or_else(|| key.clone()));
+            format!(
+                "{both} are apart, though they matched by: {}.",
+                Vec::from_iter(BTreeSet::from_iter(matched)).join("; ")
+            )
         }
         (Effect::Apart, _) => format!("{both} are apart."),
         (Effect::Lifted { in_force }, _) if in_force.is_empty() => format!("The block on {id} is lifted."),
@@ -103,7 +116,7 @@ impl Options {
         let mut decided = decisions::decide(&catalogue, &subject, second, verdict, self.reason).await?;
         let (mut notes, id) = (vec![sentence(&decided, &subject, verdict)], subject.names()[0]);
         if decided.split_a_hidden_work {
-            notes.push(format!("{id} was part of a suppressed work. What was hidden only through it is now public; `fonds unblock` undoes this."));
+            notes.push(published_by_block(id));
         }
         if catalogue.rows().await?.record_count().await? == 0 {
             notes.push("This catalogue has no records; if that is a surprise, check --data.".to_owned());

@@ -1,6 +1,6 @@
 //! `fonds blocks`: lists the blocks and added links in force, or imports them from a CSV file.
 
-use fonds_catalogue::decisions::parting::companions;
+use fonds_catalogue::decisions::parting::with_companions;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -14,6 +14,7 @@ use fonds_model::{Arrival, Entry, OperatorDecision, Subject, Verdict, time};
 use fonds_state::Rows;
 use serde_json::json;
 
+use super::block::published_by_block;
 use super::changes::{print_changes, wrote};
 use super::rejects_file::{self, RejectsFile};
 use super::{Common, input};
@@ -170,8 +171,10 @@ impl Blocks {
             };
             match decision.await {
                 Ok(decision) => {
-                    decisions.extend(companions(&snapshot, &decision, &cell("other").unwrap_or_default()).await?);
-                    decisions.push(decision);
+                    if decisions::may_publish(&snapshot, &decision).await? {
+                        (catalogue.warn)(&published_by_block(decision.subject.names()[0]));
+                    }
+                    decisions.extend(with_companions(&snapshot, decision, &cell("other").unwrap_or_default()).await?);
                     imported += 1;
                 }
                 Err(error) => {

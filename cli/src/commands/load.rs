@@ -110,7 +110,7 @@ impl Summary {
                 Ok(())
             })
         })?;
-        self.removed += intake.effects.removed;
+        self.removed += intake.effects.removed.values().sum::<u64>();
         self.blocked.append(&mut intake.effects.blocked);
         drop(intake);
         self.load = writer.submit(|packed| self.note(packed, rejects)).await?;

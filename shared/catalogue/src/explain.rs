@@ -154,7 +154,15 @@ fn why_target(group: &Map<String, Entry>, config: &MergeConfig) -> String {
 
 /// Says in sentences how a work got its place. `lineage` has the work and then those above it.
 fn place(ids: &[&str], members: &[&StoredRecord], lineage: &Map<String, Node>) -> Vec<String> {
-    let Some(placer) = placing_member(members) else { return vec!["No member has a path or a parent.".to_owned()] };
+    let Some(placer) = placing_member(members) else {
+        let has_host = members.iter().any(|member| member.parent_is_host && member.counts_as.is_live());
+        let why = if has_host {
+            "A member has a host item (773), but that does not place a finding aid."
+        } else {
+            "No member has a path or a parent."
+        };
+        return vec![why.to_owned()];
+    };
     let (placer, record, node) = (ids[placer], members[placer], &lineage[0]);
     let asked = match &node.reference {
         Some(ParentReference::Name(name)) => format!("names {name} as its parent"),

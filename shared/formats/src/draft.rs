@@ -46,6 +46,12 @@ pub struct Draft {
     pub warnings: Vec<Fault>,
     #[serde(skip)]
     pub id_kind: IdKind,
+    /// See `Record::exporter_key`.
+    #[serde(skip)]
+    pub exporter_key: Option<u64>,
+    /// See `Record::parent_is_host`.
+    #[serde(skip)]
+    pub parent_is_host: bool,
 }
 
 /// The value of one key of a draft's `data`.
@@ -156,9 +162,12 @@ impl Draft {
             Datum::Json(json) => (key.as_str(), Value::Json(json.get())),
         });
         let warned = |parsed: Parsed| Parsed { warnings: [parsed.warnings, self.warnings].concat(), ..parsed };
-        Item::validated(line, json.len(), || native::from_values(&fields, data).map(warned), || json)
-            .in_set(set)
-            .with_id_kind(self.id_kind)
+        let mut item = Item::validated(line, json.len(), || native::from_values(&fields, data).map(warned), || json);
+        if let Item::Record { record, id_kind, .. } = &mut item {
+            (*id_kind, record.exporter_key, record.parent_is_host) =
+                (self.id_kind, self.exporter_key, self.parent_is_host);
+        }
+        item.in_set(set)
     }
 
     /// Makes a reject that loads as JSON Lines once it is mended.

@@ -1,5 +1,6 @@
 //! The user's link rules, and the conditions that they share with the MARC settings.
 
+use fonds_model::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fonds_model::native::Fault;
@@ -121,10 +122,11 @@ impl Rule {
     }
 }
 
-/// Adds to the draft the links and cites that the rules give. Returns the name of a finding aid among them, if any.
+/// Adds to the draft the links and cites that the rules give.
 ///
 /// A record that names several finding aids of one source would merge them, so it gets a warning and none of them.
-pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) -> Option<String> {
+/// A suppressed record keeps them, so that it hides them all.
+pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) {
     let mut aids: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     let mut added = Vec::new();
     for rule in rules {
@@ -135,7 +137,7 @@ pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) -> Option
             added.push((rule.into, name));
         }
     }
-    for rivals in aids.values().filter(|names| names.len() > 1) {
+    for rivals in aids.values().filter(|names| names.len() > 1 && draft.status != Status::Suppressed) {
         added.retain(|(_, name)| !rivals.contains(name));
         draft.warnings.push(several_finding_aids(rivals));
     }
@@ -145,7 +147,6 @@ pub fn apply(rules: &[Rule], draft: &mut Draft, marc: Option<&Record>) -> Option
             Target::Cites => draft.cites.push(name),
         }
     }
-    aids.into_values().find(|names| names.len() == 1)?.pop_first()
 }
 
 fn several_finding_aids(names: &BTreeSet<String>) -> Fault {

@@ -19,13 +19,6 @@ pub(crate) fn id_is_taken(cause: String, text: String) -> Reject {
     Reject { field: Some("id".to_owned()), cause, text, id_is_taken: true, ..Reject::default() }
 }
 
-/// How the records of one file compare with the stored ones that have their ids.
-#[derive(Default)]
-struct Tally {
-    compared: usize,
-    unrelated: usize,
-}
-
 /// What one load has seen of its records with local ids.
 #[derive(Default)]
 pub(crate) struct Collisions {
@@ -33,7 +26,9 @@ pub(crate) struct Collisions {
     seen: Map<u64, FirstSight>,
     /// By the file's number.
     names: Map<u64, String>,
-    tallies: Map<u64, Tally>,
+    /// How many records have been compared with the state, and how many were unrelated to the stored ones.
+    compared: usize,
+    unrelated: usize,
 }
 
 impl Collisions {
@@ -69,10 +64,10 @@ impl Collisions {
 
     /// Whether so few records could replace stored ones that the state need not be read.
     pub fn can_skip_state(&self, candidates: usize) -> bool {
-        candidates == 0 || (self.tallies.is_empty() && candidates < MANY_UNRELATED)
+        candidates == 0 || self.compared + candidates < MANY_UNRELATED
     }
 
-    /// Refuses the records that would replace unrelated stored ones, in a file most of whose replacements are such.
+    /// Refuses the records that would replace unrelated stored ones, once the load has had many such.
     /// `candidates` are positions among `items`.
     pub async fn check_against_state(
         &mut self,
@@ -85,7 +80,7 @@ impl Collisions {
         let mut suspects = Vec::new();
         for (&at, id) in candidates.iter().zip(&ids) {
             let Some(stored) = entries[id].record.as_ref().filter(|stored| !stored.is_deleted) else { continue };
-            self.tallies.entry(items[at].file.number).or_default().compared += 1;
+
             let (record, _) = items[at].record().expect("candidates are records");
             if record.head.title != stored.head.title {
                 suspects.push((at, id, stored, Profile::new(&record.head, &record.data)));
@@ -97,23 +92,19 @@ impl Collisions {
         suspects.retain(|(_, id, stored, profile)| {
             profile.is_unrelated_to(&Profile::new(&stored.head, &String::from_utf8_lossy(&bodies[*id])))
         });
-        for (at, ..) in &suspects {
-            self.tallies[&items[*at].file.number].unrelated += 1;
-        }
-        for (at, id, stored, _) in suspects {
+        (self.compared, self.unrelated) = (self.compared + candidates.len(), self.unrelated + suspects.len());
+        let unrelated = self.unrelated;
+        for (at, id, stored, _) in suspects.into_iter().filter(|_| unrelated >= MANY_UNRELATED) {
             let item = &mut items[at];
-            let Tally { compared, unrelated } = self.tallies[&item.file.number];
-            if unrelated >= MANY_UNRELATED && unrelated * 2 > compared {
-                let cause = format!(
-                    "the stored record with this id is {:.80?}, loaded at {}, and {unrelated} records of this file are as \
+            let cause = format!(
+                "the stored record with this id is {:.80?}, loaded at {}, and {unrelated} records of this load are as \
                      unlike theirs; give each system's files a --source of their own; {TO_REPLACE}",
-                    stored.head.title.as_deref().unwrap_or_default(),
-                    time::format(stored.stamp.clock()),
-                );
-                let text = item.record().map(|(record, _)| native::write(record)).unwrap_or_default();
-                item.report(id_is_taken(cause, text));
-                item.kept.push(id.clone());
-            }
+                stored.head.title.as_deref().unwrap_or_default(),
+                time::format(stored.stamp.clock()),
+            );
+            let text = item.record().map(|(record, _)| native::write(record)).unwrap_or_default();
+            item.report(id_is_taken(cause, text));
+            item.kept.push(id.clone());
         }
         Ok(())
     }

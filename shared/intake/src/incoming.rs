@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use fonds_common::rejects::Reject;
 use fonds_common::store::Store;
 use fonds_model::edition::{COLLECTION, Component, Description, carry_ids};
-use fonds_model::{Item, Map, OperatorDecision, Record, Set, Stamp, Subject, Verdict, hash};
+use fonds_model::{Map, OperatorDecision, Record, Set, Stamp, Subject, Verdict, hash};
 use fonds_state::Rows;
 
 use crate::collisions::{TO_REPLACE, id_is_taken};
-use crate::held::{Reading, Settled};
+use crate::held::Settled;
 use crate::outline::{self, Outline};
 use crate::stored::{self, StoredEdition};
 
@@ -38,8 +38,9 @@ pub(crate) struct Incoming {
 pub(crate) enum Outcome {
     /// It is loaded with these ids. `removed` counts the stored components that it deletes.
     Carried { outline: Outline, removed: u64 },
-    /// It is another finding aid than the one with its id, which is named here with its live components.
-    Refused { other: String, live: Set<String> },
+    /// It is another finding aid than the one with its id, which is named here with its live components. `components`
+    /// has the ids that it would have been given.
+    Refused { other: String, live: Set<String>, components: Vec<Component> },
 }
 
 impl Incoming {
@@ -95,7 +96,11 @@ impl Incoming {
             let newest = latest.as_ref().map(|latest| latest.stamp).or(stored.stamp);
             let is_newest = newest.is_none_or(|newest| self.stamp.compare(&newest).is_ge());
             match self.match_with(&stored, latest, read_as) {
-                Outcome::Carried { outline, .. } if !is_newest => return Ok(Outcome::Carried { outline, removed: 0 }),
+                Outcome::Carried { mut outline, .. } if !is_newest => {
+                    // The state drops at once what an edition has that is older than its own.
+                    outline.suspects.retain(|_| stored.stamp.is_none_or(|stored| self.stamp.compare(&stored).is_ge()));
+                    return Ok(Outcome::Carried { outline, removed: 0 });
+                }
                 Outcome::Carried { outline, removed } => {
                     if outline::replace(outlines, &self.finding_aid, &outline, condition).await? {
                         return Ok(Outcome::Carried { outline, removed });
@@ -126,7 +131,7 @@ impl Incoming {
         }
         let mut carried = carry_ids(old, &self.components, self.is_whole, &stored.ids);
         if let Some(other) = other.filter(|_| carried.is_unrelated && self.may_be_refused) {
-            return Outcome::Refused { other, live: stored.live.clone() };
+            return Outcome::Refused { other, live: stored.live.clone(), components: carried.components };
         }
         let (kept, left_out) = carried.components.split_at(self.components.len());
         for (at, component) in kept.iter().enumerate().filter(|(_, of)| !stored.ids.blocked.contains(&of.id)) {
@@ -137,19 +142,25 @@ impl Incoming {
         Outcome::Carried { outline, removed }
     }
 
+    /// Gives a record and its parent the ids that they have among `carried`. Returns the record's position there.
+    fn give_id(&self, record: &mut Record, carried: &[Component]) -> usize {
+        let at = self.positions[self.local(&record.id)];
+        for id in [&mut record.id].into_iter().chain(record.head.parent.as_mut().filter(|_| at != COLLECTION)) {
+            let carried = &carried[self.positions[self.local(id)]].id;
+            if carried != self.local(id) {
+                *id = self.full(carried);
+            }
+        }
+        at
+    }
+
     /// Gives its records their ids, and blocks those that could be blocked ones.
     pub fn rename(&self, outline: Outline, items: &mut VecDeque<Settled>) {
         let mut suspects = Map::from_iter(outline.suspects);
         for item in items.range_mut(self.items.clone()) {
             let file = item.file.clone();
             let Some((record, line)) = item.record() else { continue };
-            let at = self.positions[self.local(&record.id)];
-            for id in [&mut record.id].into_iter().chain(record.head.parent.as_mut().filter(|_| at != COLLECTION)) {
-                let carried = &outline.components[self.positions[self.local(id)]].id;
-                if carried != self.local(id) {
-                    *id = self.full(carried);
-                }
-            }
+            let at = self.give_id(record, &outline.components);
             let Some(blocked) = suspects.swap_remove(&at).map(|blocked| self.full(&blocked)) else { continue };
             let (id, title) = (record.id.clone(), record.head.title.clone().unwrap_or_default());
             let reason = format!("it could be {blocked}, which is hidden and has no sure match in this edition");
@@ -162,11 +173,17 @@ impl Incoming {
         }
     }
 
-    /// Refuses all of it, except the suppression of a stored component.
-    pub fn refuse(&self, other: &str, live: &Set<String>, items: &mut VecDeque<Settled>) {
+    /// Refuses all of it, except a suppressed component that is matched with a stored one.
+    pub fn refuse(&self, other: &str, live: &Set<String>, carried: &[Component], items: &mut VecDeque<Settled>) {
         for item in items.range_mut(self.items.clone()) {
-            item.is_refused = !matches!(&item.reading, Reading::Item(Item::Record { record, .. })
-                if record.head.status.is_takedown() && live.contains(self.local(&record.id)));
+            let takedown = item.record().filter(|(record, _)| record.head.status.is_takedown());
+            item.is_refused =
+                !takedown.is_some_and(|(record, _)| live.contains(&carried[self.give_id(record, carried)].id));
+            if !item.is_refused {
+                let cause =
+                    "its finding aid is refused, but this component is not public, so it replaces the stored one";
+                item.report(Reject::warning(cause.to_owned()));
+            }
         }
         let first = &mut items[self.items.start];
         let title = first.record().and_then(|(record, _)| record.head.title.clone()).unwrap_or_default();

@@ -42,8 +42,8 @@ pub struct Options {
 /// What an intake has done besides handing records on.
 #[derive(Default)]
 pub struct Effects {
-    /// How many stored components the load's finding aids no longer have.
-    pub removed: u64,
+    /// For each finding aid, how many stored components its last edition no longer has.
+    pub removed: Map<String, u64>,
     /// The components that were blocked, because they could be blocked ones under new ids.
     pub blocked: Vec<String>,
 }
@@ -175,10 +175,12 @@ impl Intake {
         for (outcome, edition) in stream::iter(settling).buffered(AT_ONCE).try_concat().await? {
             match outcome {
                 Outcome::Carried { outline, removed } => {
-                    self.effects.removed += removed;
+                    self.effects.removed.insert(edition.finding_aid.clone(), removed);
                     edition.rename(outline, &mut self.held.items);
                 }
-                Outcome::Refused { other, live } => edition.refuse(&other, &live, &mut self.held.items),
+                Outcome::Refused { other, live, components } => {
+                    edition.refuse(&other, &live, &components, &mut self.held.items)
+                }
             }
         }
         Ok(())

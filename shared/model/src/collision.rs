@@ -7,7 +7,7 @@ use crate::sketch::TitleSketch;
 use crate::work::hash;
 use crate::{json, keys};
 
-/// A file is refused its replacements once it would put this many unrelated records in place of stored ones.
+/// A load is refused its replacements once it would put this many unrelated records in place of stored ones.
 pub const MANY_UNRELATED: usize = 5;
 
 /// How far a format's ids can be trusted to name one thing.

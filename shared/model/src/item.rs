@@ -69,14 +69,6 @@ impl Item {
         }
     }
 
-    /// Notes how far the record's id can be trusted to name one thing.
-    pub fn with_id_kind(mut self, kind: IdKind) -> Self {
-        if let Self::Record { id_kind, .. } = &mut self {
-            *id_kind = kind;
-        }
-        self
-    }
-
     /// Makes a reject that cannot be mended as JSON. It keeps the first 200 bytes, so that the user can find the place.
     pub fn excerpt(line: u64, fault: Fault, bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).replace(char::is_control, " ");

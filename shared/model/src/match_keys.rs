@@ -119,13 +119,18 @@ impl fmt::Display for Evidence<'_> {
             Self::Lccn(number) => write!(f, "lccn:{number}"),
             Self::Description(title, imprint, extent) => {
                 let title = if title == TitleMatch::Whole { "title" } else { "start" };
-                write!(f, "{title}:{}:", imprint.name())?;
-                match extent {
-                    Extent::Pages(pages) => write!(f, "{pages}p"),
-                    Extent::Volumes(volumes) => write!(f, "{volumes}v"),
-                    Extent::OpenSet => f.write_str("set"),
-                }
+                write!(f, "{title}:{}:{extent}", imprint.name())
             }
+        }
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Pages(pages) => write!(f, "{pages}p"),
+            Self::Volumes(volumes) => write!(f, "{volumes}v"),
+            Self::OpenSet => f.write_str("set"),
         }
     }
 }

@@ -117,6 +117,8 @@ pub struct Record {
     /// For a finding aid's component, a hash of the key by which its exporter knows it. It helps to recognise the
     /// component in the next edition, and is never published.
     pub exporter_key: Option<u64>,
+    /// Whether its parent is a MARC host item. That places the record, but not a finding aid that it merges with.
+    pub parent_is_host: bool,
 }
 
 impl Record {

@@ -37,6 +37,8 @@ pub struct StoredRecord {
     pub full_load: Option<(i64, [u8; 8])>,
     /// See `Record::exporter_key`. A version in another format leaves it as it is.
     pub exporter_key: Option<u64>,
+    /// See `Record::parent_is_host`. It is that of the last live version.
+    pub parent_is_host: bool,
 }
 
 /// The newest version of a deleted record that was not itself a deletion, without its content.
@@ -53,7 +55,11 @@ impl StoredRecord {
     pub fn outcome_of(&self, record: &Record) -> Step {
         match order(record, &self.stamp, &self.head) {
             Ordering::Less => Step::Stale,
-            _ if record.head == self.head => Step::Unchanged,
+            _ if record.head == self.head
+                && (record.parent_is_host == self.parent_is_host || record.head.status == Status::Deleted) =>
+            {
+                Step::Unchanged
+            }
             _ => Step::Merged,
         }
     }

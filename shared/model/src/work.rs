@@ -60,9 +60,13 @@ pub struct Rank {
     pub source: usize,
 }
 
-/// The position of the member that places a work: the first live one with a path or a parent.
+/// The position of the member that places a work: the first live one with a path or a parent. A MARC host item does
+/// not place a finding aid or any part of one.
 pub fn placing_member(members: &[&StoredRecord]) -> Option<usize> {
-    members.iter().position(|member| member.counts_as.is_live() && member.live_head().has_place())
+    let is_finding_aid = members.iter().any(|member| !member.is_deleted && member.head.set.is_some());
+    members.iter().position(|member| {
+        member.counts_as.is_live() && member.live_head().has_place() && !(is_finding_aid && member.parent_is_host)
+    })
 }
 
 /// The position of the member that gives a work its type: the first that has one.

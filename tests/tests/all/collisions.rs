@@ -59,6 +59,28 @@ fn a_finding_aid_that_is_renamed_or_processed_again_is_not_refused() {
 }
 
 #[test]
+fn finding_aids_that_share_a_surname_or_a_common_title_are_different_but_a_suppression_still_counts() {
+    let aid = |title: &str, reference: &str, files: [&str; 2]| {
+        finding_aid(title, files.map(|title| component(title, ""))).replacen(
+            "</did>",
+            &format!("<unitid>{reference}</unitid></did>"),
+            1,
+        )
+    };
+    for [(a, a_reference), (b, b_reference)] in
+        [[("John Smith papers", ""), ("Mary Smith papers", "")], [("Photographs", "MS 1"), ("Photographs", "MS 2")]]
+    {
+        let fonds = Fonds::new();
+        fonds.exits(0, &["load", "-"], &aid(a, a_reference, ["Dairy", "Letters"]));
+        fonds.exits(0, &["load", "-"], &aid(a, a_reference, ["Dairy notes", "Letters"]));
+        let other = aid(b, b_reference, ["Dairy notes 2", "Cards"]).replacen("<c>", "<c audience='internal'>", 1);
+        assert!(fonds.exits(3, &["load", "-"], &other).1.contains("replaces the stored one"));
+        assert_eq!(fonds.visible().len(), 2);
+        assert!(titles(&fonds).contains(&"Letters".to_owned()));
+    }
+}
+
+#[test]
 fn the_second_of_two_things_with_one_id_in_a_file_is_rejected() {
     for (name, kept, places) in
         [("marc-same-001.xml", "Beekeeping", ["line 3", "line 9"]), ("same-id.csv", "Orrel", ["line 2", "line 3"])]
@@ -105,6 +127,13 @@ fn another_librarys_file_under_the_same_source_replaces_nothing_but_its_deletion
         titles(&fonds),
         ["Beekeeping", "Kelp farming", "Knots", "Lighthouses", "Organ music", "Salt marshes", "Tide tables"]
     );
+
+    // The refusal stands when the load is run again, and when each record is a file of its own.
+    fonds.exits(3, &["load", "-"], &other);
+    for (number, title) in OTHERS.into_iter().enumerate() {
+        fonds.write(&format!("in/{number}"), marc(&[title]).replace(">0<", &format!(">{number}<")));
+    }
+    fonds.exits(3, &["load", "in"], "");
 
     // One record that is described afresh is an update.
     fonds.exits(0, &["load", "-"], &marc(&["Glass"]));

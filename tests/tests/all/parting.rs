@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Fonds;
+use crate::support::{Fonds, finding_aid};
 
 fn problems(fonds: &Fonds) -> Vec<String> {
     fonds
@@ -81,4 +81,47 @@ fn explain_says_what_matched_and_a_block_parts_records_that_match_by_several_key
     fonds.text(&["block", "marc/a", "marc/b"]);
     fonds.exits(0, &["load", "-"], &books);
     assert_eq!((fonds.visible().len(), problems(&fonds)), (2, vec![]));
+}
+
+#[test]
+fn a_record_leaves_with_its_surer_twins_and_one_block_outlasts_the_lifting_of_another() {
+    let (fonds, weak) = (Fonds::new(), "match:isbn:9780306406157:0123456789abcdef");
+    fonds.load(
+        &[("a", 1), ("b", 1), ("c", 2), ("d", 2)]
+            .map(|(id, number)| json!({"id": id, "links": [weak, format!("oclc:{number}")]})),
+    );
+    assert!(fonds.text(&["block", "a", "c"]).contains("same ISBN 9780306406157"));
+    assert_eq!((fonds.visible(), &fonds.export()["d"]["redirect"]), (vec!["a".into(), "c".into()], &json!("c")));
+    fonds.text(&["block", "b", "c"]);
+    fonds.text(&["unblock", "a", "c"]);
+    assert_eq!((fonds.visible().len(), problems(&fonds)), (2, vec![]));
+    fonds.text(&["unblock", "b", "c"]);
+    assert_eq!((fonds.visible().len(), fonds.lines(&["blocks"])), (1, vec![]));
+
+    fonds.load(&[json!({"id": "a", "status": "suppressed", "links": ["oclc:1"]})]);
+    let error = fonds.exits(0, &["blocks", "--import", &fonds.write("blocks.csv", "id,other\nb,a\n")], "").1;
+    assert!(error.contains("is now public"), "{error}");
+}
+
+#[test]
+fn a_773_places_its_record_until_that_merges_with_a_finding_aid() {
+    let (fonds, restored) = (Fonds::new(), Fonds::new());
+    let part = "<record xmlns='http://www.loc.gov/MARC21/slim'><leader>00000npd a2200000 a 4500</leader>\
+        <controlfield tag='001'>part</controlfield>\
+        <datafield tag='773' ind1='0' ind2=' '><subfield code='w'>host</subfield></datafield>\
+        <datafield tag='099' ind1=' ' ind2=' '><subfield code='a'>ms1</subfield></datafield></record>";
+    let config = fonds.write("fonds.toml", "[[links]]\nfield = '099$a'\nprefix = 'ead/'");
+    fonds.exits(0, &["load", "-", "--config", &config], part);
+    fonds.load(&[json!({"id": "marc/host", "status": "suppressed"})]);
+    assert_eq!(fonds.visible(), [""; 0]);
+
+    fonds.load(&[json!({"id": "marc/host"})]);
+    fonds.exits(0, &["load", "-"], &finding_aid("Clinic", []));
+    restored.exits(0, &["restore", "-"], &fonds.text(&["backup", "-"]));
+    for documents in [fonds.export(), restored.export()] {
+        assert_eq!(
+            (&documents["ead/ms1"]["merged"], &documents["ead/ms1"]["relations"]),
+            (&json!(["marc/part"]), &json!(null))
+        );
+    }
 }

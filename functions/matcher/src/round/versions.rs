@@ -28,7 +28,8 @@ impl Round<'_> {
             Step::Merged => self.replace(record),
             Step::Stale if stored.is_some_and(|stored| stored.should_keep_as_last_live(record)) => {
                 let live = LiveVersion { stamp, head: record.head.without_content() };
-                self.touch(id).record.as_mut().expect("it is older than a stored one").last_live = Some(live.into());
+                let stored = self.touch(id).record.as_mut().expect("it is older than a stored one");
+                (stored.last_live, stored.parent_is_host) = (Some(live.into()), record.parent_is_host);
             }
             _ => {}
         }
@@ -84,7 +85,9 @@ impl Round<'_> {
             if old.head.status == Status::Deleted { old.last_live.take() } else { Some(live()) }
         });
         let (stamp, head, data_bytes) = (record.stamp(), record.head.clone(), record.data.len() as u32);
-        *slot = Some(StoredRecord { stamp, head, data_bytes, last_live, ..slot.take().unwrap_or_default() });
+        let old = slot.take().unwrap_or_default();
+        let parent_is_host = if head.status == Status::Deleted { old.parent_is_host } else { record.parent_is_host };
+        *slot = Some(StoredRecord { stamp, head, data_bytes, last_live, parent_is_host, ..old });
         self.before[id].arrived = true;
     }
 

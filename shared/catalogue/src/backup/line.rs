@@ -55,6 +55,9 @@ pub struct RecordLine {
     /// See `Record::exporter_key`. It has 48 bits, so every reader of JSON keeps it exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exporter_key: Option<u64>,
+    /// See `Record::parent_is_host`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parent_is_host: bool,
     /// When an older version last arrived, if that was after this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen: Option<Micros>,
@@ -74,6 +77,7 @@ impl RecordLine {
             lead: (record.lead != 0).then_some(record.lead),
             set: record.head.set,
             exporter_key: record.exporter_key,
+            parent_is_host: record.parent_is_host,
             seen: None,
             held_by: record.held_by,
             last_live: None,
@@ -84,7 +88,7 @@ impl RecordLine {
         let mut record = native::parse_any_size(self.native.get()).map_err(|fault| anyhow!(fault.cause))?.record;
         (record.arrival, record.lead) = (self.arrival, self.lead.unwrap_or(0));
         (record.head.set, record.held_by) = (self.set.clone(), self.held_by.clone());
-        record.exporter_key = self.exporter_key;
+        (record.exporter_key, record.parent_is_host) = (self.exporter_key, self.parent_is_host);
         Ok(record)
     }
 }

@@ -43,12 +43,18 @@ pub async fn write(catalogue: &Catalogue, out: impl Write) -> Result<u64> {
         let mut record = Record {
             held_by: stored.held_by,
             exporter_key: stored.exporter_key,
+            parent_is_host: stored.parent_is_host,
             ..Record::from_parts(&id, stored.stamp, stored.head)
         };
         if stored.data_bytes > 0 {
             record.data = bodies.next(&id).await?;
         }
-        let last_live = stored.last_live.map(|live| RecordLine::of(Record::from_parts(&id, live.stamp, live.head)));
+        let last_live = stored.last_live.map(|live| {
+            RecordLine::of(Record {
+                parent_is_host: stored.parent_is_host,
+                ..Record::from_parts(&id, live.stamp, live.head)
+            })
+        });
         let last_live = last_live.transpose()?.map(Box::new);
         put(Line::Record(RecordLine { seen: stored.seen_later, last_live, ..RecordLine::of(record)? }))?;
         records += 1;

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use fonds_model::limits::GROUP_RECORDS;
 use fonds_model::{
-    Entry, Map, Node, OperatorDecision, ParentReference, Set, Status, Subject, TitleSketch, Verdict, WorksAtPath,
-    block_without_a_place,
+    Entry, Map, Node, OperatorDecision, ParentReference, Status, Subject, Verdict, WorksAtPath, block_without_a_place,
+    titles_agree,
 };
 use fonds_state::Rows;
 use serde::Serialize;
@@ -15,9 +15,6 @@ use serde::Serialize;
 use crate::decisions::parting::made_with;
 use crate::error::Result;
 use deleted::HiddenByDeleted;
-
-/// Words that go with the dates in a title.
-const DATE_WORDS: [&str; 7] = ["approximately", "bulk", "ca", "circa", "dates", "inclusive", "undated"];
 
 /// One thing that a cataloguer should fix.
 #[derive(Clone, Debug, Serialize)]
@@ -65,19 +62,6 @@ impl From<ProblemKind> for &'static str {
 
 /// A callback that takes each problem as it is found. An error from it ends the check.
 pub type Report<'a> = &'a mut (dyn FnMut(Problem) -> Result<()> + Send);
-
-/// Whether two titles may name one thing. Catalogues differ in case, punctuation, subtitles and how they give dates
-/// without meaning another. Titles that both have numbers and share none, as those of two volumes do, disagree.
-fn titles_agree(a: &str, b: &str) -> bool {
-    let numbers =
-        |title| str::split(title, |c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).collect::<Set<_>>();
-    let words = |title: &str| {
-        let words = title.to_lowercase().replace(|c: char| !c.is_alphabetic(), " ");
-        TitleSketch::new(&words.split(' ').filter(|word| !DATE_WORDS.contains(word)).collect::<Vec<_>>().join(" "))
-    };
-    let (in_a, in_b, [a, b]) = (numbers(a), numbers(b), [a, b].map(words));
-    (in_a.is_empty() || in_b.is_empty() || !in_a.is_disjoint(&in_b)) && (a == b || a.overlap(b) >= 0.7)
-}
 
 /// Reports the problems of single records and names. Returns each work that deleted records go on hiding, with those
 /// records.
@@ -177,7 +161,7 @@ async fn check_blocks(rows: &Rows, report: Report<'_>) -> Result<()> {
             let entry: Entry = rows.row(name).await?;
             let Some(record) = &entry.record else { continue };
             let is_link = record.live_head().links.iter().chain(&record.live_head().cites).any(|link| link == other);
-            matched |= !is_blocked_pair || is_link || made_with(&entry, &decision.subject).next().is_some();
+            matched |= !is_blocked_pair || is_link || !made_with(rows, &decision.subject).await?.is_empty();
             works.extend(entry.membership.target(name).map(str::to_owned));
         }
         let (kind, detail) = match &works[..] {

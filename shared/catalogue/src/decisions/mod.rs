@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fonds_model::limits::NAME_BYTES;
 use fonds_model::{Arrival, Entry, OperatorDecision, Subject, Verdict};
-use fonds_state::Rows;
+use fonds_state::{Rows, Snapshot};
 use serde::Serialize;
 
 use crate::Catalogue;
@@ -24,7 +24,7 @@ pub struct Decided {
     pub works_hidden: u64,
     /// For two names that are in one work afterwards, the shortest chain of links between them.
     pub route: Option<Vec<String>>,
-    /// The shared keys from which one of two records was cut, or to which it was joined again.
+    /// The shared keys whose links were blocked to part two records, or were restored.
     pub keys: Vec<String>,
     pub documents_written: u64,
     /// The block split a suppressed work, so what was hidden only through the part split off is now public.
@@ -82,6 +82,15 @@ pub async fn submit(mut writer: LoadWriter<'_>, mut decisions: Vec<OperatorDecis
     Ok(Submitted { load: writer.submit(|_| Ok(())).await?, decisions })
 }
 
+/// Whether a block splits a work that is not public, so that what was hidden only through the rest becomes public.
+pub async fn may_publish(snapshot: &Snapshot, decision: &OperatorDecision) -> Result<bool> {
+    if decision.verdict != Verdict::Blocked || matches!(decision.subject, Subject::Work(_)) {
+        return Ok(false);
+    }
+    let found = explain(snapshot, decision.subject.names()[0]).await?;
+    Ok(found.is_some_and(|found| found.work.is_some() && !found.public))
+}
+
 /// Makes one decision, waits until it holds, and says what it has done. Of two names, `second` is the one that was
 /// given second.
 pub async fn decide(
@@ -94,13 +103,28 @@ pub async fn decide(
     catalogue.rows().await?;
     let (before, id) = (catalogue.snapshot().await?, subject.names()[0]);
     let decision = OperatorDecision { arrival: Arrival::default(), verdict, subject: subject.clone(), reason };
-    let mut decisions = parting::companions(&before, &decision, second).await?;
-    let keys =
-        decisions.iter().flat_map(|companion| companion.subject.names()).filter(|name| !subject.names().contains(name));
-    let keys = keys.map(str::to_owned).collect();
-    decisions.push(decision);
+    let split_a_hidden_work = may_publish(&before, &decision).await?;
+    let decisions = parting::with_companions(&before, decision, second).await?;
+    let entries =
+        before.rows.many::<Entry>(decisions.iter().flat_map(|decision| decision.subject.names()).collect()).await?;
+    let is_key = |(name, entry): &(String, Entry)| entry.record.is_none() && !subject.names().contains(&name.as_str());
+    let keys = entries.into_iter().filter(is_key).map(|(name, _)| name).collect();
     let submitted = submit(catalogue.new_load().await?, decisions).await?;
-    let documents_written = submitted.wait(catalogue, catalogue.wait_limit).await?;
+    let mut documents_written = submitted.wait(catalogue, catalogue.wait_limit).await?;
+    if verdict == Verdict::Lifted && matches!(subject, Subject::Pair(..)) {
+        // Another block may have needed the links that this one had cut.
+        let mut again = Vec::new();
+        let snapshot = catalogue.snapshot().await?;
+        for (block, line) in parting::undone_blocks(&snapshot.rows, id).await?.into_iter().zip(0..) {
+            let block = OperatorDecision { arrival: Arrival { line, ..Arrival::default() }, ..block };
+            let second = if block.subject.names().contains(&second) { second } else { id };
+            again.extend(parting::with_companions(&snapshot, block, second).await?);
+        }
+        if !again.is_empty() {
+            documents_written +=
+                submit(catalogue.new_load().await?, again).await?.wait(catalogue, catalogue.wait_limit).await?;
+        }
+    }
 
     let after = catalogue.snapshot().await?;
     let (former, found) =
@@ -118,8 +142,7 @@ pub async fn decide(
         (Effect::Hidden { .. }, Some(work)) if former.public => 1 + before.rows.node(work).await?.descendant_count,
         _ => 0,
     };
-    let was_hidden = former.work.is_some() && !former.public;
-    let split_a_hidden_work = was_hidden && verdict == Verdict::Blocked && !matches!(subject, Subject::Work(_));
+
     Ok(Decided { keys, effect, works_hidden, route, documents_written, split_a_hidden_work })
 }
 

@@ -65,14 +65,12 @@ pub fn emit_all(spool: Spool, identity: &Element, context: Context, emit: Emit) 
         let restrictions = unit.values("access_restrictions").map(str::to_owned).collect();
         let (id, is_internal) = (draft.id.clone(), unit.is_internal);
         let (line, is_too_large) = (unit.line, unit.is_too_large());
-        let exporter_key = (!unit.exporter_key.is_empty()).then(|| xxh3_64(unit.exporter_key.as_bytes()) >> 16);
+        draft.exporter_key = (!unit.exporter_key.is_empty()).then(|| xxh3_64(unit.exporter_key.as_bytes()) >> 16);
         describe(&mut draft, unit, &ancestors);
         links::apply(&context.settings.links, &mut draft, None);
         let too_large = || Item::excerpt(line, Fault::too_large(), id.as_bytes());
-        let mut item = if is_too_large { too_large() } else { draft.item(line, Some(&set)) };
-        if let Item::Record { record, .. } = &mut item {
-            record.exporter_key = exporter_key;
-        }
+        let item = if is_too_large { too_large() } else { draft.item(line, Some(&set)) };
+
         is_whole &= !matches!(item, Item::Bad { .. });
         emit(item)?;
         ancestors.push(Ancestor { local_id, id, is_internal, restrictions, ..Ancestor::default() });

@@ -51,14 +51,15 @@ pub fn draft(line: u64, record: &Record, context: Context) -> Result<Draft, Item
         draft = draft.deleted();
     } else {
         Names::new(record, &draft, context).link(&mut draft, is_holdings);
-        if let Some(aid) = links::apply(&context.settings.links, &mut draft, Some(record)) {
-            leave_host(&mut draft, &aid);
-        }
+
         match suppression::hides(record, &draft, settings) {
             // A suppressed holding would hide the work that it belongs to.
             Some(Hides::Work) if !is_holdings => draft.status = Status::Suppressed,
             Some(_) => draft = draft.deleted(),
             None => {}
+        }
+        if draft.status != Status::Deleted {
+            links::apply(&context.settings.links, &mut draft, Some(record));
         }
     }
     if draft.id.is_empty() || draft.id.ends_with("/holdings/") {
@@ -66,20 +67,6 @@ pub fn draft(line: u64, record: &Record, context: Context) -> Result<Draft, Item
         return Err(draft.rejected(line, Fault::in_field("id", cause)));
     }
     Ok(draft)
-}
-
-/// Drops the parent of a record that merges with a finding aid. Any member's parent can place a work, so the whole
-/// finding aid would move beneath the record's host.
-fn leave_host(draft: &mut Draft, aid: &str) {
-    let host = std::mem::take(&mut draft.parent);
-    draft.order.clear();
-    if !host.is_empty() {
-        let cause = format!(
-            "the record merges with the finding aid {aid}, so it does not lie beneath {host} and is not hidden with it; \
-             if it describes only a part, add `unless = {{ field = \"773$*\", matches = \".\" }}` to the link rule"
-        );
-        draft.warnings.push(Fault::in_field("773", cause));
-    }
 }
 
 /// UNIMARC has its title in 200, not 245, and starts its 100 with a date where MARC 21 has a name.

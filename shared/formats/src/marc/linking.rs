@@ -48,7 +48,7 @@ impl<'a> Names<'a> {
             && let Some((parent, host)) =
                 self.record.tagged(b"773").find_map(|host| Some((self.of(host).next()?, host)))
         {
-            draft.parent = parent;
+            (draft.parent, draft.parent_is_host) = (parent, true);
             draft.order = host.values(b"q").chain(host.values(b"g")).next().map(tidy).unwrap_or_default();
         }
     }

@@ -58,19 +58,9 @@ fn ids_in_another_source_are_finding_aids_unless_the_rule_says_otherwise() {
 }
 
 #[test]
-fn a_773_does_not_place_the_finding_aid_that_its_record_merges_with() {
-    let output = collection(&[HOST, MS1], AIDS);
-    let record = &output.records[0];
-    assert_eq!(
-        (&record["links"], &record["parent"], &record["order"]),
-        (&json!(["ead/ms1"]), &Value::Null, &Value::Null)
-    );
-    assert_eq!(record["data"]["part_of"], json!(["Hospital records No. 4"]));
-    assert!(output.warnings[0].1.contains("beneath marc/9 and is not hidden with it"));
-
-    // A record that merges with no finding aid keeps its place.
-    assert_eq!(collection(&[HOST, MS1, MS2], AIDS).records[0]["parent"], "marc/9");
-    assert_eq!(collection(&[HOST, MS1], &AIDS.replace("ead/", "ref:")).records[0]["parent"], "marc/9");
+fn a_suppressed_record_keeps_its_links_to_several_finding_aids() {
+    let config = format!("{AIDS}[[marc.suppress]]\nfield = '099$a'\nmatches = 'closed'");
+    assert_eq!(collection(&[b"099  $aclosed", MS1, MS2], &config).records[0]["links"], json!(["ead/ms1", "ead/ms2"]));
 }
 
 #[test]

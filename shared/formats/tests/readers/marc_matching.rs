@@ -38,7 +38,9 @@ fn shared_keys_in_words(config: &str, a: &str, b: &str) -> Vec<String> {
     let pair = records(config, &[a, b]);
     let theirs: Vec<&Value> = ["links", "cites"].iter().filter_map(|list| pair[1][list].as_array()).flatten().collect();
     let shared = pair[0]["links"].as_array().unwrap().iter().filter(|key| theirs.contains(key));
-    shared.map(|key| describe(key.as_str().unwrap()).unwrap()).collect()
+    let mut words: Vec<String> = shared.map(|key| describe(key.as_str().unwrap()).unwrap()).collect();
+    words.dedup();
+    words
 }
 
 #[test]
@@ -225,7 +227,11 @@ fn the_keys_say_what_matched() {
 /// Keys are stored, so a record that is loaded after a change to them would not match one that was loaded before.
 #[test]
 fn the_keys_of_a_record_do_not_change() {
-    let keys = ["match:isbn:9780306406157:1c21835b4728c2e0", "match:title:publisher:212p:132563ff79e90b60"];
+    let keys = [
+        "match:isbn:9780306406157:dfc91fd51a8d2a3b",
+        "match:isbn:9780306406157:91cdf582b8d8bd01",
+        "match:title:publisher:212p:132563ff79e90b60",
+    ];
     assert_eq!(records(DESCRIPTIONS, &[ISBN])[0]["links"], json!(keys));
 }
 
@@ -236,4 +242,21 @@ fn a_record_with_very_many_or_very_long_numbers_still_loads() {
     let fields = format!("<datafield tag='019'>{long}{numbers}</datafield><datafield tag='245'>{long}</datafield>");
     let record = &read(format!("<record><controlfield tag='001'>1</controlfield>{fields}</record>")).clean()[0];
     assert!(record["links"].as_array().unwrap().iter().all(|key| key.as_str().unwrap().len() < 64));
+}
+
+#[test]
+fn volumes_and_editions_that_share_a_number_stay_apart() {
+    let pairs = [
+        ("24500$aPhysics :$bmechanics|300  $a300 p.", "24500$aPhysics :$boptics|300  $a512 p."),
+        ("24500$aRome :$bvolume XIII", "24500$aRome :$bvolume XIV"),
+        ("24500$aGreece /$cby T. Vol. 1", "24500$aGreece /$cby T. Vol. 2"),
+        ("24500$aPapers,$f1900-1910", "24500$aPapers,$f1911-1920"),
+        ("300  $av. 1 (300 p.)", "300  $av. 2 (412 p.)"),
+        ("250  $a2nd ed.", "250  $a3rd ed."),
+        ("250  $aStudent ed.", "250  $aTeacher's ed."),
+    ];
+    assert_pairs("", ISBN, false, &pairs);
+    let (former, current) = ("019  $a55", "035  $a(OCoLC)55");
+    assert_pairs("", "", false, &[(former, &format!("{current}|LDRngm a"))]);
+    assert_pairs("", "24500$aAnnual report", false, &[(former, &format!("{current}|008240201s1891"))]);
 }

@@ -105,6 +105,16 @@ impl Evidence {
         signs >= 2 && self.score() >= LEAST_SCORE
     }
 
+    /// Whether they share anything that is unlikely to be chance.
+    pub fn is_suggestive(&self) -> bool {
+        self.likeness >= ALIKE
+            || self.has_same_id
+            || self.same_children > 0.0
+            || self.unique_details + self.rare_details > 0
+            || [self.reference, self.rest].contains(&Agreement::Same)
+            || [self.dates, self.containers] == [Agreement::Same; 2]
+    }
+
     /// Whether they agree so well that a block on the old one need cover no component that is unlike it.
     pub fn is_convincing(&self) -> bool {
         let has_kept_its_place = self.has_same_parent && self.same_neighbours == 2;

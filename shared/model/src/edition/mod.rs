@@ -14,6 +14,9 @@ use evidence::{ALIKE, Agreement};
 use crate::collections::{Map, Set};
 use crate::work::hash;
 
+/// Two collections' titles are this alike only if they differ by a slip. Two of one family may share half.
+const NEARLY_THE_SAME: f32 = 0.7;
+
 /// What the state says of the ids of a finding aid's components.
 #[derive(Default)]
 pub struct StoredIds {
@@ -81,24 +84,28 @@ fn unused_id(component: &Component, taken: &Map<&str, usize>) -> String {
 /// Whether neither the collection's description nor a fair share of the components ties two editions together.
 fn is_unrelated(diff: &Diff) -> bool {
     let [old, new] = [&diff.old, &diff.new].map(|tree| &tree.components[COLLECTION].description);
-    // Two offices' records may differ by one word of the title, and then their references tell them apart.
-    let is_like = match Agreement::of(old.reference, new.reference) {
-        Agreement::Different => old.title == new.title,
-        Agreement::Same | Agreement::Unknown => old.sketch.overlap(new.sketch) >= ALIKE,
-    };
     let is_shared = |&(old, new): &(usize, usize)| {
         let evidence = diff.evidence(old, new);
-        evidence.title == Agreement::Same && ![evidence.dates, evidence.reference].contains(&Agreement::Different)
+        diff.proven_by_key.contains(&old)
+            || (evidence.title == Agreement::Same
+                && ![evidence.dates, evidence.reference].contains(&Agreement::Different))
     };
     let shared = diff.pairs().into_iter().skip(1).filter(is_shared).count();
-    let [old_count, new_count] =
-        [&diff.old, &diff.new].map(|tree| tree.components.iter().skip(1).filter(|of| !of.is_dropped).count());
+    let counts = [&diff.old, &diff.new].map(|tree| tree.components.iter().skip(1).filter(|of| !of.is_dropped).count());
+    let (fewer, more) = (counts[0].min(counts[1]), counts[0].max(counts[1]));
     // Most finding aids have a "Correspondence", so a title or two prove little.
-    let shares_components =
-        shared * 2 > old_count.max(new_count) || (shared > 2 && shared * 3 > old_count.min(new_count));
-    old.title != 0
-        && new.title != 0
-        && !is_like
-        && Agreement::of(old.rest, new.rest) != Agreement::Same
-        && !shares_components
+    let shares_components = shared * 2 > more || (shared > 2 && shared * 3 > fewer);
+
+    let has_like_title = old.sketch.likeness(new.sketch) >= NEARLY_THE_SAME;
+    let has_same = |old, new| Agreement::of(old, new) == Agreement::Same;
+    let has_same_dates = old.years != 0 && has_same(old.dates, new.dates);
+    let is_same_collection = match Agreement::of(old.reference, new.reference) {
+        Agreement::Same => has_same_dates || has_same(old.rest, new.rest) || old.sketch.overlap(new.sketch) >= ALIKE,
+        Agreement::Unknown => {
+            has_like_title || old.sketch.overlap(new.sketch) >= 0.9 || (has_same_dates && has_same(old.rest, new.rest))
+        }
+        // A collection gets a new reference when it is processed, but one repository may have two with one title.
+        Agreement::Different => has_like_title && (fewer == 0 || shared > 0 || has_same_dates),
+    };
+    old.title != 0 && new.title != 0 && !is_same_collection && !shares_components
 }

@@ -2,7 +2,7 @@
 
 use super::component::Component;
 use super::diff::{Diff, Tree};
-use super::evidence::{ALIKE, Agreement};
+use super::evidence::Agreement;
 use crate::collections::Map;
 
 /// If an edition has no more new components than this, any of them could be the blocked one.
@@ -25,10 +25,21 @@ fn count_twins(tree: &Tree) -> Map<TwinKey, usize> {
     counts
 }
 
+/// Whether a component has another title or other notes, or has lost a part of its description.
+fn is_edited(old: &Component, new: &Component) -> bool {
+    let (was, is) = (&old.description, &new.description);
+    let parts = [(was.dates, is.dates), (was.containers, is.containers), (was.reference, is.reference)];
+    was.title != is.title
+        || (was.rest != 0 && was.rest != is.rest)
+        || parts.into_iter().any(|(was, is)| was != 0 && is == 0)
+}
+
 /// How well a component is matched.
 #[derive(Clone, Copy, PartialEq)]
 enum Certainty {
     Sure,
+    /// It has a partner, but may have been split or have given its title to another.
+    Edited,
     /// It is one of some siblings that say the same, and their number has changed.
     OneOfTwins,
     /// It has no partner, or one that agrees in little but its place.
@@ -57,7 +68,15 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
     let of_new = |new: usize| {
         diff.new.partners[new].filter(|&old| is_known(old)).map_or(Certainty::Doubtful, |old| certainty(old, new))
     };
-    let of_old = |old: usize| diff.old.partners[old].map_or(Certainty::Doubtful, |new| certainty(old, new));
+    let of_old = |old: usize| {
+        let Some(new) = diff.old.partners[old] else { return Certainty::Doubtful };
+        match certainty(old, new) {
+            Certainty::Sure if !diff.proven_by_key.contains(&old) && is_edited(&olds[old], &news[new]) => {
+                Certainty::Edited
+            }
+            certainty => certainty,
+        }
+    };
     let unsure = |(_, certainty): &(usize, Certainty)| *certainty != Certainty::Sure;
     let lost: Vec<_> = blocked.iter().map(|&old| (old, of_old(old))).filter(unsure).collect();
     let candidates: Vec<_> = (1..news.len()).map(|new| (new, of_new(new))).filter(unsure).collect();
@@ -67,12 +86,19 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
     for &(new, of_new) in &candidates {
         let could_be = |&&(old, of_old): &&(usize, Certainty)| {
             let evidence = diff.evidence(old, new);
-            if of_old == Certainty::OneOfTwins || of_new == Certainty::OneOfTwins || olds[old].is_dropped {
+            if of_old == Certainty::OneOfTwins || of_new == Certainty::OneOfTwins {
                 return evidence.title == Agreement::Same
-                    || (of_new == Certainty::Doubtful && evidence.likeness >= ALIKE);
+                    || (of_new == Certainty::Doubtful && evidence.is_suggestive());
             }
-            let has_new_parent = diff.new.partners[news[new].parent].is_none();
-            are_few || evidence.has_same_parent || has_new_parent || evidence.shared_parts() > 0
+            if of_old == Certainty::Edited || olds[old].is_dropped {
+                return evidence.is_suggestive();
+            }
+            let is_near = evidence.has_same_parent || diff.new.partners[news[new].parent].is_none();
+            are_few
+                || is_near
+                || evidence.is_suggestive()
+                || evidence.shared_parts() > 0
+                || olds[old].id == news[new].id
         };
         let found = if are_too_many { lost.first() } else { lost.iter().find(could_be) };
         suspects.extend(found.map(|&(old, _)| (new, old)));

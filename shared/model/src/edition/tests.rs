@@ -96,6 +96,7 @@ fn what_could_be_a_blocked_component_is_blocked() {
         ("a|Agendas;b|Plans;x|Admissions;c|Reports; d|Letters; e|Letters", "b", "a b x! c d e"),
         ("a|Agendas;b|Register;x|Plans;c|Reports; d|Letters; e|Letters", "b", "a b x c d e"),
         ("a|Agendas;c|Reports; d|Letters; e|Letters", "b", "a c d e"),
+        ("a|Agendas;b|Register;c|Reports A-M; d|Letters;x|Reports N-Z; e|Letters;y|Plans", "c", "a b c d x! e y"),
         ("a|Agendas;b|Register;y|Plans;c|Reports; d|Letters; e|Letters; f|Letters", "d", "a b y c d e! f!"),
     ] {
         assert_eq!(ids(old, new, &[blocked]), expected, "{new}");
@@ -107,6 +108,8 @@ fn a_component_that_comes_back_has_its_old_id() {
     let first = edition("a|Agendas;b|Register|1950");
     let second = carry_ids(&first, &edition("a|Agendas"), true, &stored(&first, &[])).components;
     assert!(second[2].is_dropped);
+    let retitled = carry_ids(&second, &edition("a|Agendas;c|Plans;b|Admissions"), true, &stored(&second, &["b"]));
+    assert_eq!(Vec::from_iter(retitled.suspects.into_keys()), [3]);
     let third =
         carry_ids(&second, &edition("b|Plans;c|Agendas;d|Register|1950"), true, &stored(&second, &[])).components;
     assert_eq!([third[1].id.len(), third.len()], [16, 4]);

@@ -75,7 +75,7 @@ fn title_forms(record: &Record, title: &Title, extent: Extent, has_isbn: bool) -
     }
     // The start of a title gets past slips and abridged subtitles. Reports and scores come in runs that start alike.
     if let Some(surname) = surname
-        && matches!(extent, Extent::Pages(START_PAGES..) | Extent::Volumes(2..))
+        && matches!(extent, Extent::Pages(START_PAGES..))
         && !is_score(record)
         && !publication::is_by_government(record)
     {

@@ -36,7 +36,7 @@ enum Strength {
     Link,
 }
 
-/// Adds a key that holds the record's number in its series. If it has one, the key without it is cited too.
+/// Adds a key that holds the record's number, such as in its series. If it has one, the key without it is cited too.
 fn add_numbered(draft: &mut Draft, strength: Strength, evidence: Evidence, details: &[&str], series_number: &str) {
     let key = |number| evidence.key(&[details, &[number]].concat());
     match strength {

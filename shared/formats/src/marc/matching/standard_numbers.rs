@@ -18,10 +18,11 @@ const OCLC_DIGITS: usize = 15;
 
 /// Joins a record that has a former OCLC number to those that have that number and a like title.
 pub fn add_oclc_keys(record: &Record, title: &Title, draft: &mut Draft) {
-    let short = title.short.text();
-    let key = |number: String| {
-        (number.len() <= OCLC_DIGITS).then(|| Evidence::Oclc(&number).key(&[&short, &title.volume, &title.part]))
-    };
+    let (short, kind) = (title.short.text(), char::from(record.leader(6)).to_string());
+    // A title such as "Annual report" is no evidence by itself.
+    let year = publication::year(record).filter(|_| title.short.telling_words() == 0).unwrap_or_default();
+    let details: [&str; 5] = [&short, &title.volume, &title.part, &kind, &year];
+    let key = |number: String| (number.len() <= OCLC_DIGITS).then(|| Evidence::Oclc(&number).key(&details));
     draft.links.extend(oclc::doubtful(record).filter_map(key).take(NUMBERS_PER_RECORD));
     // Records with the same current number are joined already, so this key matters only if another links to it.
     draft.cites.extend(oclc::current(record).filter_map(key).take(NUMBERS_PER_RECORD));
@@ -41,10 +42,18 @@ pub fn add_isbn_and_lccn_keys(record: &Record, title: &Title, draft: &mut Draft)
         lccn = None;
     }
     let (short, kind) = (title.short.text(), char::from(record.leader(6)).to_string());
-    let details = [&short, &volume, &title.part, &year, &kind, publication::carrier(record)];
-    let series_number = publication::series_number(record);
+    let numbering = [publication::series_number(record), publication::edition(record)].join("/");
+    // Volumes that share their set's number often differ only in subtitle and length, so one of those must agree.
+    let mut variants = vec![(title.whole.text(), Strength::Link)];
+    if variants[0].0 != short {
+        variants.push((short.clone(), Strength::Cite));
+        variants.extend(extent::of(record).map(|extent| (format!("{short} {extent}"), Strength::Link)));
+    }
     for evidence in isbns.iter().map(|isbn| Evidence::Isbn(&isbn.number)).chain(lccn.as_deref().map(Evidence::Lccn)) {
-        add_numbered(draft, Strength::Link, evidence, &details, &series_number);
+        for (variant, strength) in &variants {
+            let details = [variant, &volume, &title.part, &year, &kind, publication::carrier(record)];
+            add_numbered(draft, *strength, evidence, &details, numbering.trim_end_matches('/'));
+        }
     }
 }
 

@@ -40,9 +40,9 @@ pub struct Title {
     pub short: Wording,
     /// The title and subtitle.
     pub whole: Wording,
-    /// The numbers or letters of the volume or part, wherever the 245 gives them.
+    /// The numbers or letters of the volume or part, wherever the record gives them.
     pub volume: String,
-    /// The name of the part or version.
+    /// The name or dates of the part or version.
     pub part: String,
 }
 
@@ -67,7 +67,15 @@ impl Title {
             volume.extend(marks.map(|(_, word)| words::in_digits(word)));
         }
         volume.extend(whole.0.volume_marks());
-        let part = Wording(Words::of(field.values(b"ps"))).text();
+        volume.extend(Words::of(field.values(b"c")).volume_marks().filter(|mark| words::number(mark).is_some()));
+        // An extent of "v. 2 (412 p.)" names the volume, where "v. <1-2>" and "v. 24 cm" do not.
+        let extent = record.values(b"300", b"a").next().filter(|text| text.contains('(') && !text.contains(['<', '-']));
+        volume.extend(
+            extent
+                .and_then(|text| Words::new(text.split('(').next()?).volume_marks().next())
+                .filter(|_| volume.is_empty()),
+        );
+        let part = Wording(Words::of(field.values(b"fps"))).text();
         Some(Self { short, whole, volume: volume.join(" "), part })
     }
 

@@ -98,7 +98,13 @@ pub fn is_volume_word(word: &str) -> bool {
 /// The value of a word in digits, or of a small one in Roman numerals or English.
 pub fn number(word: &str) -> Option<u64> {
     let spelt = || NUMBER_WORDS.iter().zip(1..).find(|(forms, _)| forms.contains(&word)).map(|(_, value)| value);
-    word.parse().ok().or_else(spelt)
+    let in_tens = || {
+        let units = word.trim_start_matches('x');
+        let tens = (word.len() - units.len()) as u64;
+        let value = NUMBER_WORDS[..9].iter().position(|forms| forms[0] == units).map(|at| at as u64 + 1);
+        (1..=3).contains(&tens).then_some(10 * tens + value.or(units.is_empty().then_some(0))?)
+    };
+    word.parse().ok().or_else(spelt).or_else(in_tens)
 }
 
 /// Writes a number in digits, and leaves any other word as it is.

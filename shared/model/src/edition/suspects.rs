@@ -83,6 +83,11 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
     let are_few = candidates.iter().filter(|(_, certainty)| *certainty == Certainty::Doubtful).count() <= FEW_NEW;
     let are_too_many = lost.len() * candidates.len() > MOST_COMPARED;
 
+    let copy_key = |of: &Component| (of.description.title, of.description.dates, of.description.rest);
+    let is_distinctive = |&&old: &&usize| olds[old].description.years != 0 || olds[old].description.rest != 0;
+    let originals: Map<_, usize> =
+        blocked.iter().filter(is_distinctive).map(|&old| (copy_key(&olds[old]), old)).collect();
+
     for &(new, of_new) in &candidates {
         let could_be = |&&(old, of_old): &&(usize, Certainty)| {
             let evidence = diff.evidence(old, new);
@@ -90,7 +95,8 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
                 return evidence.title == Agreement::Same
                     || (of_new == Certainty::Doubtful && evidence.is_suggestive());
             }
-            if of_old == Certainty::Edited || olds[old].is_dropped {
+            // If the whole finding aid was dropped, this edition is the next since the blocked one was seen.
+            if of_old == Certainty::Edited || (olds[old].is_dropped && !old_twins.is_empty()) {
                 return evidence.is_suggestive();
             }
             let is_near = evidence.has_same_parent || diff.new.partners[news[new].parent].is_none();
@@ -101,7 +107,9 @@ pub(super) fn suspects(diff: &Diff, blocked: &[usize], is_known: impl Fn(usize) 
                 || olds[old].id == news[new].id
         };
         let found = if are_too_many { lost.first() } else { lost.iter().find(could_be) };
-        suspects.extend(found.map(|&(old, _)| (new, old)));
+        // If the edition has a copy of a blocked component, either could be the original.
+        let copied = originals.get(&copy_key(&news[new])).filter(|_| of_new == Certainty::Doubtful);
+        suspects.extend(found.map(|(old, _)| old).or(copied).map(|&old| (new, old)));
     }
     suspects
 }

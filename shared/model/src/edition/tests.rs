@@ -104,6 +104,15 @@ fn what_could_be_a_blocked_component_is_blocked() {
 }
 
 #[test]
+fn a_copy_of_a_blocked_component_is_blocked_and_so_is_what_follows_an_empty_edition() {
+    assert_eq!(ids("a|Register|1950", "a|Register|1950;x|Copies; y|Register|1950", &["a"]), "a x y!");
+    let first = edition("a|Agendas;b|Register");
+    let emptied = carry_ids(&first, &first[..1], true, &stored(&first, &["b"])).components;
+    let back = carry_ids(&emptied, &edition("a|Agendas;x|Admissions"), true, &stored(&first, &["b"]));
+    assert_eq!(Vec::from_iter(back.suspects.into_keys()), [2]);
+}
+
+#[test]
 fn a_component_that_comes_back_has_its_old_id() {
     let first = edition("a|Agendas;b|Register|1950");
     let second = carry_ids(&first, &edition("a|Agendas"), true, &stored(&first, &[])).components;

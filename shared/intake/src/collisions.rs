@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use fonds_common::rejects::Reject;
 use fonds_model::collision::{FirstSight, IdKind, MANY_UNRELATED, Profile};
-use fonds_model::{Entry, Map, Status, native, time};
-use fonds_state::Rows;
+use fonds_model::{Entry, Map, Status, hash, native, time};
+use fonds_state::{GET_COST, Rows};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::held::Settled;
@@ -29,6 +29,8 @@ pub(crate) struct Collisions {
     /// How many records have been compared with the state, and how many were unrelated to the stored ones.
     compared: usize,
     unrelated: usize,
+    /// Hashes of every stored record's id and title, once the load is so large that reading them all is the cheaper.
+    stored_titles: Option<Map<u64, [u8; 8]>>,
 }
 
 impl Collisions {
@@ -62,6 +64,11 @@ impl Collisions {
         self.seen.insert(key, sight);
     }
 
+    /// Notes that the load began with no state, so that its records can replace none.
+    pub fn note_empty_state(&mut self) {
+        self.stored_titles = Some(Map::default());
+    }
+
     /// Whether so few records could replace stored ones that the state need not be read.
     pub fn can_skip_state(&self, candidates: usize) -> bool {
         candidates == 0 || self.compared + candidates < MANY_UNRELATED
@@ -75,6 +82,16 @@ impl Collisions {
         items: &mut VecDeque<Settled>,
         candidates: &[usize],
     ) -> Result<()> {
+        self.compared += candidates.len();
+        if self.stored_titles.is_none() && (self.compared * GET_COST) as u64 > rows.record_count().await? {
+            self.stored_titles = Some(stored_titles(rows).await?);
+        }
+        let may_differ = |&at: &usize| {
+            let (record, _) = items[at].record().expect("candidates are records");
+            let stored = self.stored_titles.as_ref().map(|titles| titles.get(&xxh3_64(record.id.as_bytes())));
+            stored.is_none_or(|title| title.is_some_and(|title| *title != hash(&record.head.title)))
+        };
+        let candidates: Vec<usize> = candidates.iter().copied().filter(may_differ).collect();
         let ids: Vec<String> = candidates.iter().filter_map(|&at| Some(items[at].record()?.0.id.clone())).collect();
         let entries = rows.many::<Entry>(ids.iter().map(String::as_str).collect()).await?;
         let mut suspects = Vec::new();
@@ -92,7 +109,7 @@ impl Collisions {
         suspects.retain(|(_, id, stored, profile)| {
             profile.is_unrelated_to(&Profile::new(&stored.head, &String::from_utf8_lossy(&bodies[*id])))
         });
-        (self.compared, self.unrelated) = (self.compared + candidates.len(), self.unrelated + suspects.len());
+        self.unrelated += suspects.len();
         let unrelated = self.unrelated;
         for (at, id, stored, _) in suspects.into_iter().filter(|_| unrelated >= MANY_UNRELATED) {
             let item = &mut items[at];
@@ -108,4 +125,13 @@ impl Collisions {
         }
         Ok(())
     }
+}
+
+async fn stored_titles(rows: &Rows) -> Result<Map<u64, [u8; 8]>> {
+    let (mut scan, mut titles) = (rows.all::<Entry>().await?, Map::default());
+    while let Some((id, entry)) = scan.next().await? {
+        let record = entry.record.filter(|record| !record.is_deleted);
+        titles.extend(record.map(|record| (xxh3_64(id.as_bytes()), hash(&record.head.title))));
+    }
+    Ok(titles)
 }

@@ -156,8 +156,9 @@ impl Intake {
             return Ok(());
         }
         let rows = self.state.snapshot().await?.map(|snapshot| snapshot.rows);
-        if let Some(rows) = &rows {
-            self.collisions.check_against_state(rows, &mut self.held.items, &candidates).await?;
+        match &rows {
+            Some(rows) => self.collisions.check_against_state(rows, &mut self.held.items, &candidates).await?,
+            None => self.collisions.note_empty_state(),
         }
 
         // Editions of one finding aid are settled in turn, so that the first keeps the id.

@@ -34,7 +34,7 @@ pub use lists::{EdgeList, EdgeLists, adjacent};
 pub use load::{Load, Outcomes};
 pub use meta::{Meta, OutboxEntry, Size, Sweep, SweepTask};
 pub use reads::{BodyScan, RowScan};
-pub use rows::Rows;
+pub use rows::{GET_COST, Rows};
 pub use schema::Row;
 pub use table::Table;
 pub use upkeep::CompactionDepth;

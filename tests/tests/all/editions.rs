@@ -58,7 +58,7 @@ fn an_exporters_key_outlives_a_backup_and_is_not_published() {
     let (fonds, restored) = (Fonds::new(), Fonds::new());
     load(&fonds, 0, &[keyed("Agendas", 1), keyed("Register", 2)]);
     restored.exits(0, &["restore", "-"], &fonds.text(&["backup", "-"]));
-    load(&restored, 0, &[keyed("Admissions", 2), keyed("Agendas", 1)]);
+    load(&restored, 0, &[keyed("Admissions", 2).replace("/objects", "/moved/objects"), keyed("Agendas", 1)]);
     assert_eq!(ids_by_title(restored.export())["Admissions"], ids_by_title(fonds.export())["Register"]);
     assert!(!restored.text(&["export"]).contains("objects"));
 }

@@ -86,8 +86,10 @@ impl Unit {
                 self.add("title", line(element).trim_end_matches([',', ' ']).to_owned());
                 element.elements().filter(|child| child.name == "unitdate").for_each(|date| self.describe(date));
             }
-            // ArchivesSpace adds its database key as a second unitid.
-            "unitid" if local_type(element) == "aspace_uri" => self.exporter_key = line(element),
+            // ArchivesSpace adds its database key as a second unitid. Its number outlasts a move to another repository.
+            "unitid" if local_type(element) == "aspace_uri" => {
+                self.exporter_key = line(element).rsplit('/').next().unwrap_or_default().to_owned();
+            }
             "unitid" => self.add("reference", line(element)),
             "unitdate" => self.add("dates", line_or_attribute(element, "normal")),
             "datesingle" => self.add("dates", line_or_attribute(element, "standarddate")),

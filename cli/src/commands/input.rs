@@ -83,6 +83,7 @@ impl Files {
 
 impl Inputs {
     /// Makes inputs that are already in memory, each from a name and its bytes.
+    #[cfg(feature = "remote")]
     pub fn in_memory(inputs: Vec<(String, Vec<u8>)>, source: Option<String>) -> Self {
         let (paths, contents) = inputs.into_iter().map(|(name, bytes)| (PathBuf::from(name), bytes)).unzip();
         Self { paths, contents, source, bar: progress("Reading", None) }

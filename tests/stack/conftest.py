@@ -30,7 +30,8 @@ def stack(deployment: Deployment) -> Iterator[Stack]:
     earlier = deployment.servers.calls.read()
     with running_stack(deployment, deployment.output("pipelines")[0]) as stack:
         yield stack
-    assert refused_calls(deployment, stack.calls() - earlier) == []
+    refused = refused_calls(deployment, stack.calls() - earlier)
+    assert [call for call in refused if call.resource not in stack.provoked_resources] == []
 
 
 @pytest.fixture

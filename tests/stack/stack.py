@@ -30,6 +30,8 @@ QUEUE_COUNTS = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "NotVisibl
 
 class Stack:
     def __init__(self, deployment: Deployment, outputs: dict[str, Any]) -> None:
+        # What a test has made a function ask for on purpose, though its role does not allow it.
+        self.provoked_resources: set[str] = set()
         self.deployment = deployment
         self.opensearch = deployment.servers.opensearch
         self.s3 = deployment.servers.client("s3")

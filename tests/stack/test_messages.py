@@ -11,6 +11,8 @@ from stack import Stack
 
 def test_one_unreadable_and_one_failing_message_spoil_no_others(stack: Stack) -> None:
     payload = "0123456789abcdef"
+    # No stage sends the loader a payload, so its role has no grant for the one that fails here.
+    stack.provoked_resources.add(f"arn:aws:s3:::{stack.outputs['bucket']}/payloads/{payload}")
     with stack.reads_denied("held.jsonl"):
         with stack.pipeline.pollers["loader"].paused():
             stack.send('{"id": "a1", "title": "Before"}')

@@ -29,7 +29,7 @@ def test_a_record_is_followed_from_its_file_to_its_page(stack: Stack) -> None:
         client.trust_env = False
         for address, expected in {
             "?q=correspondence": "Letters",
-            "merging?id=b1": "a1 links b1",
+            "merging?id=b1": "a1 links to b1",
             "trail?id=b1": "Indexed",
             "problems": "is merged with",
             "status": "Read to indexed",

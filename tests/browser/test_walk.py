@@ -90,7 +90,7 @@ def test_a_tree_of_4000_siblings(browser: Browser, site: str) -> None:
 
 def test_redirected_and_withheld_ids(browser: Browser, site: str) -> None:
     browser.visit(f"{site}work?id=web/31")
-    assert browser.evaluate("location.search") == "?id=lib/1002"
+    assert browser.evaluate("location.search") == "?id=lib/1002&from=web/31"
     for withheld in ("lib/0999", "arc/MQ/3", "arc/MQ/3/1"):
         browser.visit(f"{site}work?id={withheld}")
         assert browser.texts("h1") == ["Nothing to show"]

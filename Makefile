@@ -13,7 +13,7 @@ help: ## List the targets
 build:
 	cargo build --locked --workspace
 
-demo: ## Load the example catalogue, and show a merge, a tree and a search
+demo: ## Load the example catalogue, and show a merge, a tree and a faceted search
 	cargo build --locked --profile demo --package fonds --no-default-features
 	@examples/demo $(TARGET)/demo/fonds
 

@@ -19,7 +19,7 @@ locals {
       put = ["payloads", "rejects", "trails"]
     }
     ingestor = {
-      get = ["indices", "payloads"]
+      get = ["config", "indices", "payloads"]
       put = ["indices", "receipts", "rejects", "trails"]
     }
     housekeeper = {

@@ -91,6 +91,7 @@ locals {
     batcher           = {}
     relation_embedder = {}
     ingestor = {
+      FONDS_CONFIG_KEY       = aws_s3_object.config.key
       FONDS_INDEX_URL        = var.index_url
       FONDS_INDEX_SECRET_ARN = var.index_secret_arn
       FONDS_TOPIC_ARN        = local.changes_topic_arn

@@ -3,4 +3,4 @@
 .PHONY: test-browser
 
 test-browser: tools stack-binaries ## Walk the site in headless Chromium; needs chromium and chromedriver
-	local/with-tools pytest tests/browser $(PYTEST_ARGS)
+	local/with-servers pytest tests/browser $(PYTEST_ARGS)

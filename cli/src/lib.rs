@@ -1,6 +1,7 @@
 //! The `fonds` command: arguments and printing, the data folder with its in-process stages, and the site.
 
 pub mod commands;
+mod description;
 #[cfg(feature = "remote")]
 mod harvester;
 pub mod local;

@@ -1,10 +1,11 @@
 //! How results are put into words, where the terminal and the site say the same thing.
 
 use fonds_catalogue::search::Forwarding;
+
 use std::sync::Arc;
 
 use fonds_catalogue::explain::Link;
-use fonds_model::{LinkKind, Micros, Relations, Step, json, time};
+use fonds_model::{LinkKind, Micros, Relations, Step, time};
 use fonds_trail::Occasion;
 use fonds_trail::report::{Cohort, Latency};
 
@@ -14,10 +15,11 @@ pub fn breadcrumb(relations: &Relations) -> String {
     titles.collect::<Vec<_>>().join(" > ")
 }
 
-/// A value of `data` as lines of text: one for each item of a list.
-pub fn value_lines(value: &str) -> Vec<String> {
-    let text = |value: &str| serde_json::from_str(value).unwrap_or_else(|_| value.to_owned());
-    json::list(value).map_or_else(|_| vec![text(value)], |items| items.iter().map(|item| text(item.get())).collect())
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
 }
 
 /// Writes a duration in a unit that suits it: "840 µs", "12.3 ms", "4.50 s", "2.1 min".

@@ -9,7 +9,7 @@ fn wrong_usage_exits_with_2_and_a_missing_catalogue_with_1() {
         (&["--version"][..], 0),
         (&[], 2),
         (&["load", "--nope"], 2),
-        (&["search"], 2),
+        (&["search", "--sort", "nonsense"], 2),
         (&["block", "--record", "a", "b"], 2),
         (&["export"], 1),
     ] {

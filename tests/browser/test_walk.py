@@ -16,10 +16,19 @@ MARKUP = "<b>Bold</b> & <script>document.title = 'ran'</script>"
 RECORDS = [
     {"id": "wide", "title": "Glass plates"},
     *({"id": f"plate/{n}", "title": f"Plate {n}", "parent": "wide"} for n in range(1, 4001)),
+    *(
+        {
+            "id": f"chart/{n}",
+            "title": f"Chart of harbours, sheet {n}",
+            "data": {"dates": str(1800 + n), "languages": "fre" if n % 3 == 0 else "eng"},
+        }
+        for n in range(1, 91)
+    ),
     {"id": "odd", "title": MARKUP, "parent": "absent", "data": {"note": "x" * 300}},
 ]
 PAGES = {
     "search": "?q=lenses",
+    "narrowed": "?q=harbour&language=English&from=1810&sort=-date",
     "work": "work?id=arc/MQ/2/1",
     "contents": "work?id=wide&page=40",
     "long-word": "work?id=odd",
@@ -31,11 +40,13 @@ PAGES = {
 SCREENS = {"desktop": (1200, 900), "phone": (360, 740)}
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+@pytest.fixture(scope="module", params=["embedded", "opensearch"])
+def site(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     folder, examples = tmp_path_factory.mktemp("site"), REPOSITORY / "examples"
     (folder / "more.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in RECORDS))
     data = ["--data", str(folder / "data")]
+    if request.param == "opensearch":
+        data += ["--index", f"{os.environ['FONDS_TEST_OPENSEARCH_URL']}/{folder.name}"]
     files = [examples / "fonds.toml", examples / "catalogue.jsonl", folder / "more.jsonl"]
     subprocess.run([binary("fonds"), *data, "load", "--config", *files], env={}, check=True)
     with served(data, {}) as url:
@@ -51,17 +62,26 @@ def chromium() -> Iterator[Browser]:
 @pytest.fixture
 def browser(chromium: Browser) -> Browser:
     chromium.resize(*SCREENS["desktop"])
+    # A new window may not have the focus yet, and would then lose the first keys.
+    chromium.devtools("Emulation.setFocusEmulationEnabled", enabled=True)
     chromium.complaints()
     return chromium
 
 
+def skip_header(browser: Browser) -> None:
+    """Follows the skip link, and waits until the next key would go on from there."""
+    browser.press(TAB)
+    browser.element("a:focus")
+    browser.press(ENTER)
+    browser.element(":target")
+
+
 def test_from_a_search_to_a_work_its_merging_and_its_trail(browser: Browser, site: str) -> None:
     browser.visit(site)
-    # By keyboard alone: skip the header, then fill in the words, the source and the type.
-    browser.press(TAB + ENTER)
-    browser.press(f"{TAB}signals{TAB}archive{TAB}item{ENTER}")
+    # By keyboard alone: skip the header, then fill in the words.
+    skip_header(browser)
+    browser.press(f"{TAB}signals{ENTER}")
     browser.element("input[name=q][value=signals]")
-    assert browser.evaluate("location.search") == "?q=signals&source=archive&type=item"
     assert browser.texts(".results .title") == ["Fog signal trials at Skerry Point"]
 
     browser.follow("Fog signal trials")
@@ -76,6 +96,40 @@ def test_from_a_search_to_a_work_its_merging_and_its_trail(browser: Browser, sit
 
     browser.follow("Trail")
     assert browser.texts(".timeline strong") == ["Read", "Merged", "Embedded", "Indexed"]
+
+
+def follow_by_keyboard(browser: Browser, text: str) -> None:
+    """Tabs to the first link that starts with this text, and waits for its page."""
+    for _ in range(200):
+        browser.press(TAB)
+        if browser.evaluate("document.activeElement.textContent").startswith(text):
+            address = browser.evaluate("document.activeElement.href")
+            browser.press(ENTER)
+            assert browser.evaluate("location.href") == address
+            return
+    pytest.fail(f"the keyboard reaches no link {text!r}")
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_narrowing_sorting_and_paging_by_keyboard(browser: Browser, site: str, screen: str) -> None:
+    browser.resize(*SCREENS[screen])
+    browser.visit(f"{site}?q=chart+harbour")
+    assert browser.texts("#facet-language a") == ["English 60", "French 30"]
+    assert browser.texts(".results li:first-child mark") == ["Chart", "harbours"]
+    follow_by_keyboard(browser, "English")
+
+    # Skip the header and the words, then give the years and the order.
+    skip_header(browser)
+    browser.press(f"{TAB}{TAB}1811{TAB}1870{TAB}Newest{TAB}{ENTER}")
+    browser.element("input[name=to][value='1870']")
+    expected = [f"Chart of harbours, sheet {n}" for n in range(70, 10, -1) if n % 3]
+    assert browser.texts(".results .title") == expected[:20]
+    follow_by_keyboard(browser, "Next")
+    assert browser.texts(".results .title") == expected[20:]
+    assert browser.evaluate("document.documentElement.scrollWidth") <= SCREENS[screen][0]
+
+    follow_by_keyboard(browser, "Language: English")
+    assert browser.texts(".summary strong") == ["60 works"]
 
 
 def test_a_tree_of_4000_siblings(browser: Browser, site: str) -> None:

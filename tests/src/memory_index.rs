@@ -5,7 +5,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use fonds_index::{Hit, Hits, Index, MissingIndex, Query, Written};
+use fonds_index::{Hit, Hits, Index, MissingIndex, Query, Schema, Written};
+use fonds_model::search::SearchSettings;
 use fonds_model::{BuiltDocument, Document, DocumentStatus, Generation};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -63,7 +64,7 @@ impl MemoryIndex {
         let built = |document: &serde_json::Value| {
             BuiltDocument::without_content(serde_json::from_str(&document.to_string()).unwrap())
         };
-        self.create(generation).await.unwrap();
+        self.create(generation, &SearchSettings::default()).await.unwrap();
         self.write(generation, 0, &documents.iter().map(built).collect::<Vec<_>>()).await.unwrap();
         self.publish(generation).await.unwrap();
     }
@@ -76,7 +77,7 @@ impl MemoryIndex {
 
 #[async_trait]
 impl Index for MemoryIndex {
-    async fn create(&self, generation: &Generation) -> Result<()> {
+    async fn create(&self, generation: &Generation, _: &SearchSettings) -> Result<()> {
         self.contents().generations.entry(generation.clone()).or_default();
         Ok(())
     }
@@ -110,7 +111,7 @@ impl Index for MemoryIndex {
                 return Ok(Written::Refused("as told".to_owned()));
             }
             if let Some((old_version, old)) = held.get(&built.id) {
-                let same = (&old.json, &old.place) == (&built.json, &built.place);
+                let same = (&old.json, &old.place, &old.members) == (&built.json, &built.place, &built.members);
                 assert!(same || *old_version != version, "two documents for {} have the version {version}", built.id);
                 if *old_version >= version && !*ignores_versions {
                     return Ok(Written::Done);
@@ -145,13 +146,17 @@ impl Index for MemoryIndex {
         stream::iter([self.hits(generation)]).boxed()
     }
 
+    async fn schema(&self) -> Result<Schema> {
+        Ok(Schema::new(&SearchSettings::default()))
+    }
+
     async fn search(&self, query: &Query) -> Result<Hits> {
-        let Some(ancestor) = &query.ancestor else { bail!("the index in memory searches only by ancestor") };
+        let Some(ancestor) = &query.within else { bail!("the index in memory searches only by ancestor") };
         let mut hits = self.hits(None)?;
         hits.retain(|hit| {
             let relations = serde_json::from_str::<Document>(&hit.json).unwrap().relations.unwrap_or_default();
             relations.ancestors.iter().any(|above| above.id == *ancestor)
         });
-        Ok(Hits { total: hits.len() as u64, hits })
+        Ok(Hits { total: hits.len() as u64, hits, ..Hits::default() })
     }
 }

@@ -19,7 +19,7 @@ const STANDARD_INPUT: &str = "-";
 /// The arguments that name input files, shared by `fonds load`, `convert` and `verify`.
 #[derive(Clone, clap::Args)]
 pub struct Files {
-    /// Files or folders, gzipped or not; - is standard input
+    /// Files, archives or folders, gzipped or not; - is standard input
     #[arg(value_name = "FILE")]
     pub paths: Vec<PathBuf>,
     /// Names the source, and keeps its local ids apart from another's

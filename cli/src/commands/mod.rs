@@ -94,7 +94,7 @@ enum Command {
     /// Print the records that files would give, without loading them
     Convert(convert::Convert),
     /// Search the visible works, best first
-    Search(search::Search),
+    Search(Box<search::Search>),
     /// Show one work, following redirects
     Show(show::Show),
     /// Draw a work's hierarchy
@@ -163,7 +163,7 @@ impl Arguments {
             #[cfg(feature = "remote")]
             Command::Harvest(command) => command.run(common).await,
             Command::Convert(command) => command.run(common).await,
-            Command::Search(command) => command.run(common).await.map(done),
+            Command::Search(command) => command.run(common).await,
             Command::Show(command) => command.run(common).await.map(done),
             Command::Tree(command) => command.run(common).await.map(done),
             Command::Export => export::run(common).await.map(done),

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use fonds_catalogue::search;
 use fonds_catalogue::words::counted;
-use fonds_model::{DocumentStatus, Relative, json};
+use fonds_model::{DocumentStatus, Relative};
 
 use super::Common;
+use crate::description::{self, Line, Target};
 use crate::local::Access;
 use crate::say;
 use crate::terminal::{label, print_json_text};
-use crate::wording::{breadcrumb, forwarding_in_words, value_lines};
+use crate::wording::{breadcrumb, forwarding_in_words};
 
 /// The arguments of `fonds show`.
 #[derive(clap::Args)]
@@ -37,13 +38,18 @@ impl Show {
         }
         say!("{}", label(&work.id, work.title.as_deref(), work.kind.as_deref()));
         let mut fields: Vec<(String, Vec<String>)> = Vec::new();
+        let described = description::fields(&work)?;
         let mut add = |name: &str, lines: Vec<String>| fields.push((name.to_owned(), lines));
         add("source", work.source.into_iter().collect());
         add("other titles", work.other_titles);
         add("path", work.path.into_iter().collect());
         add("merged with", work.merged);
-        for (key, value) in work.data.as_ref().map(|data| json::object(data.get())).transpose()?.unwrap_or_default() {
-            add(&key.0, value_lines(value.get()));
+        for (key, lines) in described {
+            let in_words = |Line { text, leads_to }| match leads_to {
+                Some(Target::Address(address)) => format!("{text}: {address}"),
+                _ => text,
+            };
+            add(&key, lines.into_iter().map(in_words).collect());
         }
         if let Some(relations) = &work.relations {
             add("in", (!relations.ancestors.is_empty()).then(|| breadcrumb(relations)).into_iter().collect());

@@ -61,6 +61,11 @@ pub async fn run(common: &Common) -> Result<()> {
     if status.upgrading {
         say!("This release's rules for hiding are not yet applied to what an earlier one stored; run `fonds tidy`.");
     }
+    if status.reindex_brings_fields {
+        say!(
+            "The index was made with other search fields than it would have now; `fonds reindex` brings the new fields."
+        );
+    }
     if catalogue.is_behind {
         say!("Another command is writing to this folder, or has left work unfinished.");
     }

@@ -66,7 +66,8 @@ pub fn in_process(
     let settings =
         fonds_matcher::Settings { config: config.map(|_| catalogue.config.merge.clone()), ..Default::default() };
     let Catalogue { services, state, index, .. } = &catalogue;
-    let workers = Workers::start(messenger, services, state, index.clone(), settings, metrics.clone());
+    let workers =
+        Workers::start(messenger, services, state, index.clone(), settings, &catalogue.config.search, metrics.clone());
     let pipeline = Box::new(InProcess { workers, metrics, reported: AtomicU64::new(0), place });
     Ok(Catalogue { pipeline, meter: terminal::meter, ..catalogue })
 }

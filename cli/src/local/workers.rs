@@ -18,6 +18,7 @@ use fonds_housekeeper::Housekeeper;
 use fonds_index::Index;
 use fonds_ingestor::Ingestor;
 use fonds_matcher::Matcher;
+use fonds_model::search::SearchSettings;
 use fonds_relation_embedder::Embedder;
 use fonds_state::{CompactionDepth, State};
 use tokio::sync::{OwnedMutexGuard, mpsc, watch};
@@ -177,6 +178,7 @@ impl Workers {
         state: &State,
         index: Arc<dyn Index>,
         matcher: fonds_matcher::Settings,
+        search: &SearchSettings,
         metrics: Arc<Metrics>,
     ) -> Self {
         // Only one load runs at a time, so one that is open at a tick has been abandoned.
@@ -213,7 +215,11 @@ impl Workers {
             );
         }
         for _ in 0..2 {
-            tasks.spawn(context.clone().work(Ingestor::new(services.clone(), index.clone(), None).into()));
+            tasks.spawn(
+                context
+                    .clone()
+                    .work(Ingestor::new(services.clone(), index.clone(), None).with_settings(search.clone()).into()),
+            );
         }
         Self { messenger, matcher, housekeeper, _tasks: tasks }
     }

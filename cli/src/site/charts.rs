@@ -2,23 +2,23 @@
 //! a phone.
 
 use fonds_trail::report::{Cohort, Latency};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::page::{capitalised, number};
 use crate::wording::{PERCENTILES, duration, percentiles, share};
 
-fn bar(class: &str, part: u64, whole: u64) -> Markup {
+fn bar(class: &str, part: u64, whole: u64) -> Html {
     let width = format!("{:.2}%", part as f64 * 100.0 / whole.max(1) as f64);
     html! { rect.(class) width=(width) height="20" rx="3" {} }
 }
 
 /// A table cell of bars, in which later bars lie over earlier ones.
-fn plot(bars: Markup) -> Markup {
+fn plot(bars: Html) -> Html {
     html! { td.plot { svg width="100%" height="20" aria-hidden="true" { (bar("track", 1, 1)) (bars) } } }
 }
 
 /// A chart of how many of a cohort's records reached each step.
-pub fn funnel(cohort: &Cohort) -> Markup {
+pub fn funnel(cohort: &Cohort) -> Html {
     html! {
         table.chart.funnel {
             @for reached in &cohort.funnel {
@@ -33,7 +33,7 @@ pub fn funnel(cohort: &Cohort) -> Markup {
     }
 }
 
-pub fn latencies(latencies: &[Latency]) -> Markup {
+pub fn latencies(latencies: &[Latency]) -> Html {
     let longest = latencies.iter().map(|latency| latency.max_micros).max().unwrap_or(0);
     html! {
         table.chart.latencies {

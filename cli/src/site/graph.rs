@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fonds_catalogue::explain::{Explanation, Link, Member, route};
 use fonds_model::LinkKind;
 use fonds_model::match_keys;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::page::shortened;
 use crate::wording::link_in_words;
@@ -50,7 +50,7 @@ fn tail(name: &str, most: usize) -> String {
 }
 
 /// Draws a link as an arrow. The points given are the middles of the nodes' top edges.
-fn edge(link: &Link, (from_x, from_y): (i32, i32), (to_x, to_y): (i32, i32)) -> Markup {
+fn edge(link: &Link, (from_x, from_y): (i32, i32), (to_x, to_y): (i32, i32)) -> Html {
     let (start, end, bend) = match from_y.cmp(&to_y) {
         std::cmp::Ordering::Less => (from_y + HEIGHT, to_y, None),
         std::cmp::Ordering::Greater => (from_y, to_y + HEIGHT, None),
@@ -66,7 +66,7 @@ fn edge(link: &Link, (from_x, from_y): (i32, i32), (to_x, to_y): (i32, i32)) -> 
     html! { path.edge.cites[link.kind == LinkKind::Cite] d=(path) marker-end="url(#arrow)" { title { (link_in_words(link)) } } }
 }
 
-fn node(name: &str, member: Option<(usize, &Member)>, (x, y): (i32, i32)) -> Markup {
+fn node(name: &str, member: Option<(usize, &Member)>, (x, y): (i32, i32)) -> Html {
     let class = member.map_or("key".to_owned(), |(rank, _)| colour(rank));
     html! {
         g.node.(class) transform=(format!("translate({} {y})", x - WIDTH / 2)) {
@@ -85,7 +85,7 @@ fn node(name: &str, member: Option<(usize, &Member)>, (x, y): (i32, i32)) -> Mar
     }
 }
 
-pub fn draw(found: &Explanation) -> Markup {
+pub fn draw(found: &Explanation) -> Html {
     let rows = rows(found);
     let columns = rows.iter().map(Vec::len).max().unwrap_or(1) as i32;
     let (width, height) = (columns * COLUMN, rows.len() as i32 * ROW - (ROW - HEIGHT) / 2);

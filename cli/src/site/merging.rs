@@ -5,25 +5,25 @@ use axum::extract::{Query, State};
 use fonds_catalogue::explain::Explanation;
 use fonds_catalogue::public::PublicExplanation;
 use fonds_model::Document;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::page::{Answer, shortened, title};
 use super::work::{self, Params, Tab};
 use super::{Shared, graph, links};
 
 /// A sentence of the explanation, whose backticks mark code.
-fn sentence(text: &str) -> Markup {
+fn sentence(text: &str) -> Html {
     match text.rsplit_once("`precedence`") {
         Some((before, after)) => html! { (before) code { "precedence" } (after) },
         None => html! { (text) },
     }
 }
 
-fn badge(rank: usize) -> Markup {
+fn badge(rank: usize) -> Html {
     html! { span.badge.(graph::colour(rank)) { (rank + 1) } }
 }
 
-fn members(found: &Explanation) -> Markup {
+fn members(found: &Explanation) -> Html {
     html! {
         ol.members {
             @for (rank, member) in found.members.iter().enumerate() {
@@ -44,7 +44,7 @@ fn members(found: &Explanation) -> Markup {
     }
 }
 
-fn origins(work: &Document, found: &Explanation) -> Result<Markup> {
+fn origins(work: &Document, found: &Explanation) -> Result<Html> {
     let mut fields = vec![
         ("title".to_owned(), work.title.iter().cloned().collect()),
         ("other_titles".to_owned(), work.other_titles.clone()),
@@ -70,10 +70,7 @@ fn origins(work: &Document, found: &Explanation) -> Result<Markup> {
     })
 }
 
-fn account(
-    work: &Document,
-    PublicExplanation { explanation: found, has_blocks }: &PublicExplanation,
-) -> Result<Markup> {
+fn account(work: &Document, PublicExplanation { explanation: found, has_blocks }: &PublicExplanation) -> Result<Html> {
     Ok(html! {
         section.card.merge {
             @if found.members.len() > 1 { (graph::draw(found)) }

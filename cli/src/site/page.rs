@@ -1,9 +1,11 @@
 //! The frame of every page, and the pieces that several pages use. Maud escapes all text.
 
 use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use indicatif::HumanCount;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
+
+pub use crate::wording::shortened;
 
 const SECTIONS: [(&str, &str); 3] = [("/", "Search"), ("/problems", "Problems"), ("/status", "Status")];
 
@@ -31,7 +33,7 @@ impl<E: std::fmt::Display> From<E> for EarlyResponse {
 
 /// Wraps a page's content in the site's head and navigation. `section` is the address of the navigation's item to mark,
 /// if any.
-pub fn frame(title: &str, section: &str, main: Markup) -> Response {
+pub fn frame(title: &str, section: &str, main: Html) -> Response {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -58,7 +60,7 @@ pub fn frame(title: &str, section: &str, main: Markup) -> Response {
             }
         }
     };
-    Html(page.into_string()).into_response()
+    axum::response::Html(page.into_string()).into_response()
 }
 
 /// The value of `aria-current`.
@@ -66,7 +68,7 @@ pub fn current(is_current: bool) -> Option<&'static str> {
     is_current.then_some("page")
 }
 
-pub fn notice(status: StatusCode, heading: &str, text: Markup) -> EarlyResponse {
+pub fn notice(status: StatusCode, heading: &str, text: Html) -> EarlyResponse {
     let main = html! { div.notice { h1 { (heading) } p { (text) } p { a href="/" { "Search the catalogue" } } } };
     EarlyResponse(Box::new((status, frame(heading, "", main)).into_response()))
 }
@@ -83,11 +85,9 @@ pub fn number(count: u64) -> String {
     HumanCount(count).to_string()
 }
 
-pub fn shortened(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end()),
-        None => text.to_owned(),
-    }
+/// Reads a page number. Anything else that was typed in its place counts as the first page.
+pub fn page_number(text: &str) -> usize {
+    text.trim().parse().unwrap_or(1).max(1)
 }
 
 pub fn capitalised(text: &str) -> String {
@@ -96,7 +96,7 @@ pub fn capitalised(text: &str) -> String {
 }
 
 /// Links to the first, last and neighbouring pages of a list. Pages count from 1.
-pub fn pager(page: usize, pages: usize, address: impl Fn(usize) -> String) -> Markup {
+pub fn pager(page: usize, pages: usize, address: impl Fn(usize) -> String) -> Html {
     let shown = |other: &usize| *other == 1 || *other == pages || other.abs_diff(page) <= 1;
     let numbers: Vec<usize> = (1..=pages).filter(shown).collect();
     html! {

@@ -4,7 +4,7 @@ use axum::extract::{Query, State};
 use fonds_catalogue::public::{MOST_PROBLEMS, PublicProblem};
 use fonds_catalogue::words::counted;
 use fonds_model::Map;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::page::{Answer, capitalised, current, frame, number, shortened, title};
@@ -19,7 +19,7 @@ pub struct Params {
     kind: String,
 }
 
-fn item(PublicProblem { id, detail, work }: &PublicProblem) -> Markup {
+fn item(PublicProblem { id, detail, work }: &PublicProblem) -> Html {
     html! {
     li {
         @if let Some(target) = work {

@@ -5,7 +5,7 @@ use fonds_catalogue::public::PublicStatus;
 use fonds_catalogue::words::counted;
 use fonds_model::Status as RecordStatus;
 use fonds_trail::report::Cohort;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::page::{Answer, capitalised, current, frame, number};
@@ -19,7 +19,7 @@ pub struct Params {
     source: String,
 }
 
-fn tiles(PublicStatus { status, loads_in_progress }: &PublicStatus) -> Markup {
+fn tiles(PublicStatus { status, loads_in_progress }: &PublicStatus) -> Html {
     let mut tiles = vec![("Records", number(status.records), false)];
     tiles.push(("Documents", status.documents.map_or("No index".to_owned(), number), status.documents.is_none()));
 
@@ -36,7 +36,7 @@ fn tiles(PublicStatus { status, loads_in_progress }: &PublicStatus) -> Markup {
     }
 }
 
-fn sources(PublicStatus { status, .. }: &PublicStatus) -> Markup {
+fn sources(PublicStatus { status, .. }: &PublicStatus) -> Html {
     let statuses = RecordStatus::ALL.map(RecordStatus::name);
     html! {
         div.card.scrolls tabindex="0" role="region" aria-label="Records by source" {
@@ -58,7 +58,7 @@ fn sources(PublicStatus { status, .. }: &PublicStatus) -> Markup {
     }
 }
 
-fn journeys(cohort: &Cohort) -> Markup {
+fn journeys(cohort: &Cohort) -> Html {
     html! {
         div.card {
             (charts::funnel(cohort))

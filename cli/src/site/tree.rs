@@ -1,7 +1,7 @@
 //! The tree beside a work: its ancestors, the siblings nearest it and its first children.
 
 use fonds_model::{Document, Relations, Relative};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::links;
 use super::page::{current, number, shortened, title};
@@ -12,11 +12,11 @@ const CHILDREN: usize = 5;
 const MOST_INDENTED: usize = 12;
 
 /// A badge with the number of a work's children, if it has any.
-pub fn child_count(work: &Relative) -> Markup {
+pub fn child_count(work: &Relative) -> Html {
     html! { @if let Some(count) = work.child_count.filter(|&count| count > 0) { span.count { (number(count)) } } }
 }
 
-fn link(work: &Relative, is_current: bool) -> Markup {
+fn link(work: &Relative, is_current: bool) -> Html {
     html! {
         a href=(links::work(&work.id)) aria-current=[current(is_current)] {
             span { (shortened(title(&work.title), 70)) } (child_count(work))
@@ -25,7 +25,7 @@ fn link(work: &Relative, is_current: bool) -> Markup {
 }
 
 /// Leads to the page of a work's contents that has the child at `place`.
-fn more(parent: &str, place: usize, count: u64, which: &str) -> Markup {
+fn more(parent: &str, place: usize, count: u64, which: &str) -> Html {
     html! {
         @if count > 0 {
             @let page = place / links::CHILDREN_A_PAGE + 1;
@@ -34,7 +34,7 @@ fn more(parent: &str, place: usize, count: u64, which: &str) -> Markup {
     }
 }
 
-fn branch(work: &Relative, relations: &Relations) -> Markup {
+fn branch(work: &Relative, relations: &Relations) -> Html {
     html! {
         li {
             (link(work, true))
@@ -50,7 +50,7 @@ fn branch(work: &Relative, relations: &Relations) -> Markup {
 
 /// Draws the tree around a work, or returns `None` if it has no parent and no child. `family` is its parent's
 /// relations.
-pub fn around(work: &Document, family: Relations) -> Option<Markup> {
+pub fn around(work: &Document, family: Relations) -> Option<Html> {
     let relations = work.relations.as_ref()?;
     let own = Relative {
         id: work.id.clone(),

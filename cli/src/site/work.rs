@@ -6,23 +6,24 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
 use fonds_catalogue::public::Public;
 use fonds_catalogue::words::counted;
-use fonds_model::{Document, DocumentStatus, Relations, json};
-use maud::{Markup, html};
+use fonds_model::{Document, DocumentStatus, Relations};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use super::links::{self, CHILDREN_A_PAGE};
 use super::page::{
-    Answer, EarlyResponse, capitalised, current, frame, not_found, notice, number, pager, shortened, title,
+    Answer, EarlyResponse, capitalised, current, frame, not_found, notice, number, page_number, pager, shortened, title,
 };
 use super::{Shared, tree};
-use crate::wording::{forwarding_in_words, value_lines};
+use crate::description::{Line, Target, fields};
+use crate::wording::forwarding_in_words;
 
 /// The query of a work's pages: its id, and which page of its contents to show.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Params {
     pub id: String,
-    page: usize,
+    page: String,
     /// The id that was asked for, if it led here from an old address.
     from: String,
 }
@@ -55,13 +56,13 @@ pub async fn visible(site: &Public, id: &str, address: impl Fn(&str) -> String) 
     Err(notice(status, "Nothing to show", text))
 }
 
-/// One line that says what a work is.
-pub fn facts(work: &Document) -> Markup {
+/// One line that says what a work is. `of_type` gives the address that its type links to.
+pub fn facts(work: &Document, of_type: impl Fn(&str) -> String) -> Html {
     let held = work.relations.as_ref().map_or(0, |relations| relations.descendant_count);
     html! {
         p.facts {
             @if let Some(kind) = &work.kind {
-                a.tag href=(links::to("/", &[("type", kind)])) { (shortened(kind, 40)) }
+                a.tag href=(of_type(kind)) { (shortened(kind, 40)) }
             }
             @if let Some(source) = &work.source { span { (source) } }
             code { (work.id) }
@@ -71,28 +72,18 @@ pub fn facts(work: &Document) -> Markup {
     }
 }
 
-/// A line for each item of a list, with objects as "label: Quill · role: author".
-fn lines(value: &str) -> Vec<String> {
-    let line = |item: &str| {
-        let Ok(object) = json::object(item) else { return value_lines(item).join(", ") };
-        let pairs = object.iter().map(|(key, value)| format!("{}: {}", key.0, lines(value.get()).join(", ")));
-        pairs.collect::<Vec<_>>().join(" · ")
-    };
-    json::list(value).map_or_else(|_| vec![line(value)], |items| items.iter().map(|item| line(item.get())).collect())
-}
-
-/// The fields of `data`, each as its lines.
+/// The fields of `data`, each as the text of its lines.
 pub fn data(work: &Document) -> Result<Vec<(String, Vec<String>)>> {
-    let fields = work.data.as_ref().map(|data| json::object(data.get())).transpose()?.unwrap_or_default();
-    Ok(fields.into_iter().map(|(key, value)| (key.0.to_string(), lines(value.get()))).collect())
+    let texts = |lines: Vec<Line>| lines.into_iter().map(|line| line.text).collect();
+    Ok(fields(work)?.into_iter().map(|(key, lines)| (key, texts(lines))).collect())
 }
 
 pub fn field_name(key: &str) -> String {
-    capitalised(&key.replace('_', " "))
+    capitalised(&key.replace('_', " ").replace("urls", "links"))
 }
 
 /// A work's heading, tabs and tree, around one tab's content.
-pub async fn framed(site: &Public, work: &Document, tab: Tab, content: Markup) -> Answer {
+pub async fn framed(site: &Public, work: &Document, tab: Tab, content: Html) -> Answer {
     let tabs = [
         (Tab::Description, "Description", links::work(&work.id)),
         (Tab::Merging, "Merging", links::merging(&work.id)),
@@ -112,7 +103,7 @@ pub async fn framed(site: &Public, work: &Document, tab: Tab, content: Markup) -
                     }
                 }
                 h1 { (title(&work.title)) }
-                (facts(work))
+                (facts(work, |kind| links::to("/", &[("type", kind)])))
                 nav.tabs aria-label="Views of this work" {
                     @for (other, name, address) in tabs {
                         a href=(address) aria-current=[current(other == tab)] { (name) }
@@ -126,10 +117,21 @@ pub async fn framed(site: &Public, work: &Document, tab: Tab, content: Markup) -
     Ok(frame(&shortened(title(&work.title), 80), "", main))
 }
 
-fn description(work: &Document) -> Result<Markup> {
-    let mut fields = vec![("Other titles".to_owned(), work.other_titles.clone())];
-    fields.push(("Path".to_owned(), work.path.iter().cloned().collect()));
-    fields.extend(data(work)?.into_iter().map(|(key, lines)| (field_name(&key), lines)));
+fn linked(Line { text, leads_to }: &Line) -> Html {
+    match leads_to {
+        Some(Target::Facet(facet, value)) => html! { a href=(links::to("/", &[(facet, value)])) { (text) } },
+        Some(Target::Address(address)) if links::is_web_address(address) => html! { a href=(address) { (text) } },
+        Some(Target::Address(address)) => html! { (text) ": " (address) },
+        None if links::is_web_address(text) => html! { a href=(text) { (text) } },
+        None => html! { (text) },
+    }
+}
+
+fn description(work: &Document) -> Result<Html> {
+    let own = [("other_titles", &work.other_titles[..]), ("path", work.path.as_slice())];
+    let plain = |text: &String| Line { text: text.clone(), leads_to: None };
+    let own = own.map(|(key, texts)| (key.to_owned(), texts.iter().map(plain).collect()));
+    let mut fields = Vec::from_iter(own.into_iter().chain(fields(work)?));
     fields.retain(|(_, lines)| !lines.is_empty());
     Ok(html! {
         @if fields.is_empty() && work.merged.is_empty() {
@@ -138,10 +140,8 @@ fn description(work: &Document) -> Result<Markup> {
             dl.fields.card {
                 @for (name, lines) in &fields {
                     div {
-                        dt { (name) }
-                        @for line in lines {
-                            dd { @if links::is_web_address(line) { a href=(line) { (line) } } @else { (line) } }
-                        }
+                        dt { (field_name(name)) }
+                        @for line in lines { dd { (linked(line)) } }
                     }
                 }
                 @if !work.merged.is_empty() {
@@ -155,7 +155,7 @@ fn description(work: &Document) -> Result<Markup> {
     })
 }
 
-fn neighbours(relations: &Relations) -> Markup {
+fn neighbours(relations: &Relations) -> Html {
     let sides = [("prev", "← Previous", &relations.previous), ("next", "Next →", &relations.next)];
     html! {
         nav.neighbours aria-label="Neighbours" {
@@ -170,14 +170,14 @@ fn neighbours(relations: &Relations) -> Markup {
     }
 }
 
-fn contents(id: &str, relations: &Relations, page: usize) -> Markup {
+fn contents(id: &str, relations: &Relations, page: usize) -> Html {
     let pages: Vec<_> = relations.children.chunks(CHILDREN_A_PAGE).collect();
     let page = page.min(pages.len()).max(1);
     let Some(children) = pages.get(page - 1) else { return html! {} };
     html! {
         section #contents {
             div.heading {
-                h2 { "Contents " span.count { (number(relations.child_count)) } }
+                h2 { "Contents " span.count { (number(relations.child_count)) } " " a.aside href="#description" { "Skip to the description" } }
                 form.within role="search" action="/" {
                     input type="hidden" name="within" value=(id);
                     input type="search" name="q" aria-label="Words to find within" placeholder="Search within";
@@ -208,10 +208,14 @@ pub async fn page(State(site): Shared, Query(asked): Query<Params>) -> Answer {
         @if let Some(forwarding) = forwarding {
             p.card { "The record that you asked for, " code { (asked.from) } ", " (forwarding_in_words(forwarding)) " this one." }
         }
+        // A collection's notes can run for many screens, so its contents come first.
+        @if let Some(relations) = work.relations.as_ref().filter(|relations| relations.child_count > 0) {
+            (contents(&work.id, relations, page_number(&asked.page)))
+            h2 #description { "Description" }
+        }
         (description(&work)?)
-        @if let Some(relations) = &work.relations {
-            @if relations.previous.is_some() || relations.next.is_some() { (neighbours(relations)) }
-            (contents(&work.id, relations, asked.page))
+        @if let Some(relations) = work.relations.as_ref().filter(|of| of.previous.is_some() || of.next.is_some()) {
+            (neighbours(relations))
         }
     };
     framed(&site, &work, Tab::Description, content).await

@@ -16,6 +16,7 @@ use fonds_common::{
 };
 use fonds_index::markers::{self, GenerationStatus};
 use fonds_index::{Damaged, Index, MissingIndex, Written};
+use fonds_model::search::SearchSettings;
 use fonds_model::{BuiltDocument, DocumentStatus, Generation, Step};
 
 /// How documents are sent again when the index was too busy to take them.
@@ -30,13 +31,19 @@ pub struct Ingestor {
     services: Services,
     index: Arc<dyn Index>,
     topic: Option<Arc<dyn Topic>>,
+    /// What a state's first index is made with.
+    settings: SearchSettings,
     /// The generations that this process has created, or has found to be created already.
     created: Mutex<BTreeSet<Generation>>,
 }
 
 impl Ingestor {
     pub fn new(services: Services, index: Arc<dyn Index>, topic: Option<Arc<dyn Topic>>) -> Self {
-        Self { services, index, topic, created: Mutex::default() }
+        Self { services, index, topic, settings: SearchSettings::default(), created: Mutex::default() }
+    }
+
+    pub fn with_settings(self, settings: SearchSettings) -> Self {
+        Self { settings, ..self }
     }
 
     /// Creates a state's first index. An index that has been lost is not created again here,
@@ -51,7 +58,7 @@ impl Ingestor {
                 published.as_ref().is_none_or(|published| published == generation),
                 "that index is fed by another Fonds state; choose another name, or take it over with `fonds reindex`"
             );
-            self.index.create(generation).await?;
+            self.index.create(generation, &self.settings).await?;
             self.index.publish(generation).await?;
             markers::set_status(generation, &self.services.store, GenerationStatus::Created).await?;
         }

@@ -15,6 +15,7 @@ fn main() -> anyhow::Result<()> {
         let secret = optional("FONDS_INDEX_SECRET_ARN").map(|arn| environment.aws.secret(arn));
         let index = RemoteIndex::new(&required("FONDS_INDEX_URL")?, secret)?;
         let topic = optional("FONDS_TOPIC_ARN").map(|arn| environment.aws.topic(arn));
-        Ok(Ingestor::new(environment.services.clone(), Arc::new(index), topic))
+        let settings = environment.config(fonds_formats::Config::parse).await?.search;
+        Ok(Ingestor::new(environment.services.clone(), Arc::new(index), topic).with_settings(settings))
     })
 }

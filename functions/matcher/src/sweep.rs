@@ -106,5 +106,5 @@ fn has_new_rules(id: &str, entry: &Entry) -> bool {
     // A blocked record may also have been dropped from its set.
     (is_gone && !is_bare)
         || entry.status() == Some(Status::Suppressed)
-        || entry.work.as_ref().is_some_and(|work| work.has_node)
+        || entry.work.as_ref().is_some_and(|work| work.has_node || work.merged.is_some())
 }

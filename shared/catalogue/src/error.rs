@@ -1,6 +1,6 @@
 //! The error that every operation returns: a kind for the caller, and a cause for people.
 
-use fonds_index::MissingIndex;
+use fonds_index::{InvalidQuery, MissingIndex};
 
 /// The result of an operation on a catalogue.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,6 +44,7 @@ impl From<anyhow::Error> for Error {
         let kind = match (cause.downcast_ref::<Self>(), cause.downcast_ref::<std::io::Error>()) {
             (Some(inner), _) => inner.kind,
             (_, Some(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => ErrorKind::OutputClosed,
+            _ if cause.is::<InvalidQuery>() => ErrorKind::Invalid,
             _ if cause.is::<MissingIndex>() => ErrorKind::IndexMissing,
             _ => ErrorKind::Failed,
         };

@@ -42,7 +42,7 @@ pub async fn rebuild(catalogue: &Catalogue, verify_all: bool) -> Result<Rebuilt>
         && serving != Some(newest)
         && markers::status(newest, store).await? == Some(GenerationStatus::Created);
     let generation = if is_resumed { newest.clone() } else { newest.successor(now as u64 / 1000) };
-    catalogue.index.create(&generation).await?;
+    catalogue.index.create(&generation, &catalogue.config.search).await?;
     markers::set_status(&generation, store, GenerationStatus::Created).await?;
 
     // The load is named after the generation, so that a second run joins the first one's load.

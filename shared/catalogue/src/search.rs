@@ -4,11 +4,18 @@ use fonds_index::{Hits, Query};
 use fonds_model::{Document, DocumentStatus};
 
 use crate::Catalogue;
-use crate::error::{Result, fail};
+use crate::error::{ErrorKind, Result, fail};
 
-/// The visible works that match, with their total.
+/// The visible works that match, with their total. `within` and `parent` may be any id that leads to the work.
 pub async fn search(catalogue: &Catalogue, query: &Query) -> Result<Hits> {
-    Ok(catalogue.index.search(query).await?)
+    let mut query = query.clone();
+    for id in [&mut query.within, &mut query.parent].into_iter().flatten() {
+        match get(catalogue, id).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            found => *id = found?.document.id,
+        }
+    }
+    Ok(catalogue.index.search(&query).await?)
 }
 
 /// Why an id leads to another id's document.

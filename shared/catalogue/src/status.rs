@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fonds_common::rejects::{self, Reject};
-use fonds_index::MissingIndex;
+use fonds_index::{MissingIndex, Schema};
 use fonds_model::Status as RecordStatus;
 use fonds_state::Load;
 use serde::Serialize;
@@ -37,6 +37,8 @@ pub struct Status {
     pub generations: Vec<String>,
     /// The generation that readers see.
     pub published: Option<String>,
+    /// That generation lacks search fields or facets that a new one would have.
+    pub reindex_brings_fields: bool,
 }
 
 pub async fn status(catalogue: &Catalogue) -> Result<Status> {
@@ -60,6 +62,9 @@ pub async fn status(catalogue: &Catalogue) -> Result<Status> {
         count => Some(count?),
     };
     status.published = catalogue.index.published().await?.map(|generation| generation.0);
+    if status.documents.is_some() {
+        status.reindex_brings_fields = catalogue.index.schema().await? != Schema::new(&catalogue.config.search);
+    }
     let note = |reject: Reject| {
         if !reject.warning {
             status.rejected += 1;

@@ -32,6 +32,13 @@ pub struct Provenance<'a> {
     pub time: Micros,
 }
 
+impl Provenance<'_> {
+    /// The name by which rejects refer to the file, or to one of its members if it is an archive.
+    pub fn name_of(&self, member: Option<&str>) -> String {
+        member.map_or_else(|| self.name.to_owned(), |member| format!("{member} in {}", self.name))
+    }
+}
+
 /// How far packing has got, so that a load can be resumed. Packing the same items from here gives the same parts.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct PackerPosition {
@@ -212,7 +219,8 @@ impl Packer {
 
 /// Makes a reject from a fault, with the file and line where it was found.
 pub fn located(fault: Fault, from: Provenance, line: u64) -> Reject {
-    Reject { file: Some(from.name.to_owned()), position: Some((from.file, line)), ..fault.into() }
+    let file = Some(from.name_of(fault.member.as_deref()));
+    Reject { file, position: Some((from.file, fonds_model::line::within(line))), ..fault.into() }
 }
 
 impl PackedPart {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use fonds_model::native::{self, Fault};
-use fonds_model::{ReceiptId, Record};
+use fonds_model::{ReceiptId, Record, line};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{self, Store, folder};
@@ -76,7 +76,7 @@ impl Reject {
 
 impl std::fmt::Display for Reject {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let line = self.position.map(|(_, line)| format!("line {line}"));
+        let line = self.position.and_then(|(_, at)| line::describe(at));
         let id = self.id.as_ref().map(|id| format!("record {id}"));
         let field = self.field.as_ref().map(|field| format!("field {field}"));
         let place: Vec<String> = [self.file.clone(), line, id, field].into_iter().flatten().collect();

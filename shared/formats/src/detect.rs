@@ -3,30 +3,46 @@
 use anyhow::bail;
 use serde::de::IgnoredAny;
 
+use crate::{archive, json};
+
 /// The kinds of file that have a reader.
 pub enum Format {
     JsonLines,
-    /// An array of records, or records that span lines.
+    /// An array of records, an object around one, or records that span lines.
     JsonDocument,
     Xml,
     Marc,
     Table,
+    Tar,
+    Zip,
 }
 
 const LINES_CONSULTED: usize = 50;
 
 /// The first bytes of formats that have no reader, each with what the file is and what to do about it.
-const UNREADABLE: [(&[u8], &str); 7] = [
-    (b"PK\x03\x04", "a workbook or a zip archive; save the sheet as CSV UTF-8, or unpack the archive"),
+const UNREADABLE: [(&[u8], &str); 10] = [
     (b"\xd0\xcf\x11\xe0", "an Excel or Word file; save it as CSV UTF-8"),
     (b"%PDF-", "a PDF; export the records as EAD, MARC, CSV or JSON"),
     (b"PAR1\x15", "a Parquet file; export it as CSV (in DMS, set DataFormat to csv)"),
     (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"),
+    (b"BZh9", "compressed with bzip2; unpack it, or use gzip"),
+    (b"\xfd7zXZ", "compressed with xz; unpack it, or use gzip"),
+    (b"7z\xbc\xaf", "a 7-Zip archive; unpack it, or use zip or tar"),
+    (b"Rar!\x1a", "a RAR archive; unpack it, or use zip or tar"),
     (b"\x1f\x8b", "gzipped twice; unpack it once"),
     (b"=LDR ", "MARC as mnemonic text; compile it to .mrc or MARCXML"),
 ];
 
 pub fn format(head: &[u8]) -> anyhow::Result<Format> {
+    if archive::tar::starts(head) {
+        return Ok(Format::Tar);
+    }
+    if archive::zip::starts(head) {
+        return Ok(Format::Zip);
+    }
+    if json::wrapper::starts(head) {
+        return Ok(Format::JsonDocument);
+    }
     if let Some((_, what)) = UNREADABLE.iter().find(|(magic, _)| head.starts_with(magic)) {
         bail!("the file is {what}");
     }
@@ -41,8 +57,8 @@ pub fn format(head: &[u8]) -> anyhow::Result<Format> {
     let is_json_so_far = || serde_json::from_slice::<IgnoredAny>(head).err().is_none_or(|error| error.is_eof());
     Ok(match start {
         [b'<', ..] => Format::Xml,
-        // These are MARC's field terminator and subfield mark, which text never contains.
-        _ if head.contains(&0x1e) && head.contains(&0x1f) => Format::Marc,
+        // These are MARC's field terminator, subfield mark and record terminator, which text never contains.
+        _ if head.contains(&0x1e) && (head.contains(&0x1f) || head.contains(&0x1d)) => Format::Marc,
         [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [] | [b'{' | b']', ..]) => Format::JsonDocument,
         _ if objects().any(|line| line[0] == b'{') => Format::JsonLines,
         [b'{', ..] if lines[1..].iter().all(|line| line[0] == b'{') => Format::JsonLines,

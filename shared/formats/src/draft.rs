@@ -1,17 +1,26 @@
 //! A native record being filled in by a reader.
 
 use fonds_model::collision::IdKind;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use fonds_model::Status;
 use fonds_model::limits::RECORD_BYTES;
 use fonds_model::native::{self, Fault, Parsed, Value};
-use serde::Serialize;
+use fonds_model::values::is_web_address;
+use fonds_model::{Set, Status};
+use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Item;
+
+/// The keys of `data` that the readers write for people.
+#[rustfmt::skip]
+pub const KEYS: [&str; 23] = [
+    "access_restrictions", "alternative_titles", "containers", "contributors", "dates", "description", "edition",
+    "extent", "genres", "holdings", "identifiers", "languages", "notes", "part_of", "places", "publishers", "reference",
+    "related_urls", "repository", "series", "subjects", "urls", "use_restrictions",
+];
 
 /// A record that a reader is filling in, before validation. Empty text stands for an absent field.
 #[derive(Debug, Default, Serialize)]
@@ -41,6 +50,12 @@ pub struct Draft {
     pub order: String,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub data: BTreeMap<String, Datum>,
+    /// The links that were found inside the text of a key, as that key and the address. They go if the key is dropped.
+    #[serde(skip)]
+    pub links_in_text: Vec<(String, String)>,
+    /// Its access restrictions with their headings and internal parts, which only withhold links.
+    #[serde(skip)]
+    pub whole_restrictions: Vec<String>,
     /// What to report about a record that loads all the same.
     #[serde(skip)]
     pub warnings: Vec<Fault>,
@@ -61,6 +76,44 @@ pub enum Datum {
     Text(String),
     List(Vec<String>),
     Json(Box<RawValue>),
+    /// A list of objects, each as JSON in canonical form.
+    #[serde(serialize_with = "serialize_objects")]
+    Objects(Vec<String>),
+}
+
+impl Datum {
+    /// Its texts, if it is text or a list of text.
+    pub fn texts_mut(&mut self) -> &mut [String] {
+        match self {
+            Self::Text(text) => std::slice::from_mut(text),
+            Self::List(list) => list,
+            Self::Json(_) | Self::Objects(_) => &mut [],
+        }
+    }
+
+    fn json_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => string_bytes(text),
+            Self::List(list) => enclosed_bytes(list.iter().map(|text| string_bytes(text))),
+            Self::Json(json) => json.get().len(),
+            Self::Objects(objects) => enclosed_bytes(objects.iter().map(String::len)),
+        }
+    }
+}
+
+fn serialize_objects<S: Serializer>(objects: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(objects.iter().filter_map(|object| serde_json::from_str::<&RawValue>(object).ok()))
+}
+
+/// The length of text as a JSON string.
+fn string_bytes(text: &str) -> usize {
+    let has_escapes = text.bytes().fold(false, |found, b| found | (b < b' ') | (b == b'"') | (b == b'\\'));
+    if has_escapes { serde_json::to_string(text).expect("text serialises").len() } else { text.len() + 2 }
+}
+
+/// The length of a JSON list or object whose items have these lengths.
+fn enclosed_bytes(items: impl Iterator<Item = usize>) -> usize {
+    items.map(|bytes| bytes + 1).sum::<usize>().max(1) + 1
 }
 
 fn is_visible(status: &Status) -> bool {
@@ -84,14 +137,25 @@ impl Draft {
         if value.is_empty() || (key.ends_with("urls") && !is_web_address(&value)) {
             return;
         }
-        let is_text = matches!(key, "description" | "reference");
-        let empty = || if is_text { Datum::Text(String::new()) } else { Datum::List(Vec::new()) };
-        match self.data.entry(key.into()).or_insert_with(empty) {
+        let Some(datum) = self.data.get_mut(key) else {
+            let is_text = matches!(key, "description" | "reference");
+            self.data.insert(key.into(), if is_text { Datum::Text(value) } else { Datum::List(vec![value]) });
+            return;
+        };
+        match datum {
             Datum::Text(text) if text.is_empty() => *text = value,
             Datum::Text(text) if key == "description" && *text != value => text.extend(["\n\n", &value]),
             Datum::Text(text) if *text != value => self.add("identifiers", value),
             Datum::List(list) => list.push(value),
-            Datum::Text(_) | Datum::Json(_) => {}
+            Datum::Text(_) | Datum::Json(_) | Datum::Objects(_) => {}
+        }
+    }
+
+    /// Adds an object, as JSON in canonical form, to a key that holds a list of them.
+    pub fn add_object(&mut self, key: &str, object: String) {
+        match self.data.get_mut(key) {
+            Some(Datum::Objects(objects)) => objects.push(object),
+            _ => drop(self.data.insert(key.into(), Datum::Objects(vec![object]))),
         }
     }
 
@@ -122,23 +186,41 @@ impl Draft {
 
     /// Drops repeated values from the draft's lists, and writes it in Fonds's own JSON form.
     pub fn json(&mut self) -> String {
+        self.drop_repeats();
+        serde_json::to_string(self).expect("text and numbers serialise")
+    }
+
+    /// Drops repeated values too, and returns the length of that JSON without writing `data`, which is most of it.
+    fn json_bytes(&mut self) -> usize {
+        self.drop_repeats();
+        let data = std::mem::take(&mut self.data);
+        let head = serde_json::to_string(self).expect("text and numbers serialise").len();
+        self.data = data;
+        let entries = self.data.iter().map(|(key, datum)| string_bytes(key) + 1 + datum.json_bytes());
+        if self.data.is_empty() { head } else { head + r#","data":"#.len() + enclosed_bytes(entries) }
+    }
+
+    fn drop_repeats(&mut self) {
+        /// A list of this length is searched faster than it is hashed.
+        const SHORT: usize = 24;
         let lists = self.data.values_mut().filter_map(|datum| match datum {
-            Datum::List(list) => Some(list),
+            Datum::List(list) | Datum::Objects(list) => Some(list),
             _ => None,
         });
-        for list in lists.chain([&mut self.links, &mut self.cites]).filter(|list| list.len() > 1) {
-            let mut seen = HashSet::with_capacity(list.len());
+        for list in lists.chain([&mut self.links, &mut self.cites]) {
+            if list.len() <= SHORT && (1..list.len()).all(|at| !list[..at].contains(&list[at])) {
+                continue;
+            }
+            let mut seen = Set::default();
             let mut is_first = list.iter().map(|value| seen.insert(value.as_str())).collect::<Vec<_>>().into_iter();
             list.retain(|_| is_first.next() == Some(true));
         }
-        serde_json::to_string(self).expect("text and numbers serialise")
     }
 
     /// Validates the draft. `set` is the id of the finding aid that it came in.
     pub fn item(mut self, line: u64, set: Option<&str>) -> Item {
-        // The JSON gives the record's size, and is the text of its reject.
-        let json = self.json();
-        if json.len() > RECORD_BYTES {
+        let bytes = self.json_bytes();
+        if bytes > RECORD_BYTES {
             return self.rejected(line, Fault::too_large());
         }
         let version = self.version.map(|version| version.to_string()).unwrap_or_default();
@@ -160,9 +242,11 @@ impl Draft {
             Datum::Text(text) => (key.as_str(), Value::Text(text)),
             Datum::List(list) => (key.as_str(), Value::List(list)),
             Datum::Json(json) => (key.as_str(), Value::Json(json.get())),
+            Datum::Objects(objects) => (key.as_str(), Value::Objects(objects)),
         });
-        let warned = |parsed: Parsed| Parsed { warnings: [parsed.warnings, self.warnings].concat(), ..parsed };
-        let mut item = Item::validated(line, json.len(), || native::from_values(&fields, data).map(warned), || json);
+        let warned = |parsed: Parsed| Parsed { warnings: [&parsed.warnings[..], &self.warnings].concat(), ..parsed };
+        let json = || serde_json::to_string(&self).expect("text and numbers serialise");
+        let mut item = Item::validated(line, bytes, || native::from_values(&fields, data).map(warned), json);
         if let Item::Record { record, id_kind, .. } = &mut item {
             (*id_kind, record.exporter_key, record.parent_is_host) =
                 (self.id_kind, self.exporter_key, self.parent_is_host);
@@ -179,12 +263,6 @@ impl Draft {
     }
 }
 
-/// Whether an address is one that the public can follow, unlike a file's path.
-fn is_web_address(text: &str) -> bool {
-    let scheme = text.split_once("://").map_or("", |(scheme, _)| scheme);
-    ["http", "https", "ftp"].iter().any(|known| known.eq_ignore_ascii_case(scheme))
-}
-
 /// Makes a local id for a record that has none. Ids are public and permanent, so this hash must never change.
 pub fn hashed_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     format!("{:016x}", xxh3_64(parts.into_iter().collect::<Vec<_>>().join("\0").as_bytes()))
@@ -193,8 +271,7 @@ pub fn hashed_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 /// Normalises text to one line with single blanks and composed accents, so that all formats give the same text.
 pub fn tidy(text: &str) -> String {
     let text = text.trim_matches(' ');
-    // Most text is tidy already, and rebuilding it word by word is slow.
-    if text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) && !text.contains("  ") {
+    if is_tidy(text) {
         return text.to_owned();
     }
     let mut line = String::with_capacity(text.len());
@@ -204,7 +281,34 @@ pub fn tidy(text: &str) -> String {
     if line.is_ascii() { line } else { line.trim().nfc().filter(|c| !c.is_control()).collect() }
 }
 
+/// The same as `tidy`, for text that need not be copied.
+pub fn tidied(text: String) -> String {
+    if !text.starts_with(' ') && !text.ends_with(' ') && is_tidy(&text) { text } else { tidy(&text) }
+}
+
+/// Whether text is printable ASCII with single blanks. Most is, and rebuilding it word by word is slow.
+fn is_tidy(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) && !text.contains("  ")
+}
+
 /// Drops the `.0` from a whole number. Data frames write 7 as 7.0 in a column that has empty cells.
 pub fn whole_number(text: &str) -> &str {
     text.strip_suffix(".0").filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counted_length_is_that_of_the_json() {
+        let mut draft = Draft::new("s", "1");
+        assert_eq!(draft.json_bytes(), draft.json().len());
+        for (key, value) in [("description", "a\n\"é\""), ("no\ttes", "b"), ("no\ttes", "c\\"), ("no\ttes", "b")] {
+            draft.add(key, value);
+        }
+        draft.add_object("objects", r#"{"a":"b"}"#.into());
+        draft.data.insert("empty".into(), Datum::List(Vec::new()));
+        assert_eq!(draft.json_bytes(), draft.json().len());
+    }
 }

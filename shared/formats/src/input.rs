@@ -1,22 +1,17 @@
 //! Opens a file for reading: unpacks gzip within limits, converts text to UTF-8, and lets a reader look at the first
 //! bytes before it starts.
 
-use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use fonds_model::limits::RECORD_BYTES;
 
+use crate::budget::Budget;
+
 const HEAD_BYTES: u64 = 256 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
-const UNPACKED_BYTES: u64 = 256 << 30;
-/// The most that a file may grow when unpacked. Catalogues compress 5 to 50 times, and gzip's best, on one repeated
-/// byte, is about 1,000.
-const UNPACKED_RATIO: u64 = 400;
-const RATIO_APPLIES_FROM: u64 = 64 << 20;
 
 /// A buffered reader over all of an [`Input`].
 pub type Buffered<'a> = BufReader<Box<dyn Read + 'a>>;
@@ -28,15 +23,14 @@ pub struct Input<'a> {
     rest: Box<dyn Read + 'a>,
     /// Whether the file had a byte-order mark, which overrides any declared encoding.
     marked: bool,
-    /// How much of the file has been read, before any unpacking.
-    pub file_bytes: Rc<Cell<u64>>,
+    pub budget: &'a Budget,
 }
 
 impl<'a> Input<'a> {
-    fn peek(mut rest: Box<dyn Read + 'a>, bytes: u64, file_bytes: Rc<Cell<u64>>) -> io::Result<Self> {
+    fn peek(mut rest: Box<dyn Read + 'a>, bytes: u64, budget: &'a Budget) -> io::Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(bytes).read_to_end(&mut head)?;
-        Ok(Self { head, rest, marked: false, file_bytes })
+        Ok(Self { head, rest, marked: false, budget })
     }
 
     fn whole(self) -> impl Read + 'a {
@@ -52,11 +46,11 @@ impl<'a> Input<'a> {
     }
 
     fn transcoded(self, encoding: Option<&'static Encoding>) -> io::Result<Self> {
-        let file_bytes = self.file_bytes.clone();
+        let budget = self.budget;
         let text =
             DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(self.whole());
         // The buffer is needed: asked for under four bytes at the end of a file, the decoder drops part of a character.
-        Self::peek(Box::new(BufReader::new(text)), HEAD_BYTES, file_bytes)
+        Self::peek(Box::new(BufReader::new(text)), HEAD_BYTES, budget)
     }
 
     pub fn buffered(self) -> Buffered<'a> {
@@ -65,55 +59,29 @@ impl<'a> Input<'a> {
 }
 
 /// Opens a file, gzipped or not. Text with a byte-order mark becomes UTF-8, and all other bytes are left as they are.
-pub fn open(file: &mut dyn Read) -> io::Result<Input<'_>> {
-    let file_bytes = Rc::new(Cell::new(0));
-    let file = Input::peek(Box::new(Counted { inner: file, bytes: file_bytes.clone() }), 2, file_bytes.clone())?;
+pub fn open<'a>(file: impl Read + 'a, budget: &'a Budget) -> io::Result<Input<'a>> {
+    let file = Input::peek(Box::new(file), 2, budget)?;
     let unpacked: Box<dyn Read> = if file.head == [0x1f, 0x8b] {
-        Box::new(Gunzip { decoder: MultiGzDecoder::new(file.whole()), packed: file_bytes.clone(), unpacked: 0 })
+        Box::new(budget.unpacked(Gunzip(MultiGzDecoder::new(file.whole()))))
     } else {
         Box::new(file.whole())
     };
-    let unpacked = Input::peek(unpacked, 3, file_bytes)?;
+    let unpacked = Input::peek(unpacked, 3, budget)?;
     let marked = Encoding::for_bom(&unpacked.head).is_some();
     Ok(Input { marked, ..unpacked.transcoded(None)? })
 }
 
-/// A reader that counts the bytes that pass through it.
-struct Counted<R> {
-    inner: R,
-    bytes: Rc<Cell<u64>>,
-}
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(buffer).inspect(|&read| self.bytes.set(self.bytes.get() + read as u64))
-    }
-}
-
-/// A gzip decoder that fails if the data grows too large, or by too great a ratio.
-struct Gunzip<R> {
-    decoder: MultiGzDecoder<R>,
-    packed: Rc<Cell<u64>>,
-    unpacked: u64,
-}
+/// A gzip decoder whose errors say what to do.
+struct Gunzip<R>(MultiGzDecoder<R>);
 
 impl<R: Read> Read for Gunzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.decoder.read(buffer).map_err(|error| match error.kind() {
+        self.0.read(buffer).map_err(|error| match error.kind() {
             io::ErrorKind::InvalidInput | io::ErrorKind::UnexpectedEof => {
                 io::Error::new(error.kind(), format!("the gzip data is damaged or cut short ({error}); copy it again"))
             }
             _ => error,
-        })?;
-        self.unpacked += read as u64;
-        let excess = if self.unpacked > UNPACKED_BYTES {
-            format!("{} GiB; split it", UNPACKED_BYTES >> 30)
-        } else if self.unpacked > RATIO_APPLIES_FROM.max(self.packed.get() * UNPACKED_RATIO) {
-            format!("{UNPACKED_RATIO} times its size; if it really is a catalogue, unpack it first")
-        } else {
-            return Ok(read);
-        };
-        Err(io::Error::new(io::ErrorKind::InvalidData, format!("the file unpacks to more than {excess}")))
+        })
     }
 }
 

@@ -1,17 +1,22 @@
 //! Streaming readers for the files that catalogues export. Each turns a file into native records.
 
+mod archive;
+mod budget;
 mod config;
+mod details;
 mod detect;
 mod draft;
 mod ead;
+mod file;
+mod html;
 mod input;
 mod json;
 mod lines_of;
-mod links;
 mod marc;
 mod marc_record;
 mod oai;
 pub mod oai_response;
+mod rules;
 mod table;
 mod xml;
 mod xml_search;
@@ -20,8 +25,6 @@ use fonds_model::collision::IdKind;
 use std::io::Read;
 
 use serde::Deserialize;
-
-use detect::Format;
 
 pub use config::Config;
 pub use fonds_model::Item;
@@ -32,7 +35,8 @@ pub use lines_of::{Lines, lines_of};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    links: Vec<links::Rule>,
+    links: Vec<rules::LinkRule>,
+    data: rules::DataRules,
     marc: marc::Settings,
     csv: table::Settings,
     tables: Vec<table::Mapping>,
@@ -72,27 +76,13 @@ impl Context<'_> {
 /// Receives each item that a reader finds. An error stops the reader.
 type Emit<'a> = &'a mut dyn FnMut(Item) -> anyhow::Result<()>;
 
-/// Hands each item of a file to `emit`, in order, and stops at its first error.
+/// Hands each item of a file, or of each file in an archive, to `emit`, in order, and stops at its first error.
 /// An error from here means that the rest of the file cannot be read.
 pub fn read(
-    mut input: impl Read,
+    input: impl Read,
     origin: Origin,
     settings: &Settings,
     emit: &mut dyn FnMut(Item) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (input, in_full_load) = (input::open(&mut input)?, table::is_full_load(origin.name));
-    let emit = &mut |mut item| {
-        if let Item::Record { record, .. } = &mut item {
-            record.in_full_load = in_full_load;
-        }
-        emit(item)
-    };
-    let context = Context { source: origin.source, settings, header: None };
-    match detect::format(&input.head)? {
-        Format::JsonLines => json::lines::read(input.buffered(), context, emit),
-        Format::JsonDocument => json::document::read(input.buffered(), context, emit),
-        Format::Xml => xml_search::read(input, context, emit),
-        Format::Marc => marc::iso2709::read(input.buffered(), context, emit),
-        Format::Table => table::read(input, origin, settings, emit),
-    }
+    file::read(input, origin, settings, emit)
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::draft::Draft;
 use crate::xml::{Element, Parser};
-use crate::{Context, Item, links};
+use crate::{Context, Item, html, rules};
 
 pub const DEFAULT_SOURCE: &str = "oai";
 pub const NO_RECORDS: &str = "noRecordsMatch";
@@ -46,7 +46,7 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
         return Ok(Item::excerpt(record.line, fault, draft.id.as_bytes()));
     }
     for element in record.elements() {
-        let text = element.text();
+        let text = html::plain(element.text());
         match element.name.as_str() {
             "title" if draft.title.is_empty() => draft.title = text,
             "type" if draft.kind.is_empty() => draft.kind = text.to_lowercase(),
@@ -72,7 +72,7 @@ pub fn dublin_core(parser: &mut Parser, element: Element, context: Context) -> a
             _ => {}
         }
     }
-    links::apply(&context.settings.links, &mut draft, None);
+    rules::apply(context.settings, &mut draft);
     Ok(draft.item(record.line, None))
 }
 

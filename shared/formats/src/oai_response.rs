@@ -7,6 +7,7 @@ use fonds_model::native::Fault;
 use fonds_model::time;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::budget::Budget;
 use crate::input;
 use crate::xml::Parser;
 
@@ -40,8 +41,9 @@ pub struct Response {
 
 impl Response {
     /// Returns `None` if it is some other document. The caller fills in `bytes`.
-    pub fn parse(mut bytes: &[u8]) -> anyhow::Result<Option<Self>> {
-        let mut parser = Parser::new(input::open(&mut bytes)?)?;
+    pub fn parse(bytes: &[u8]) -> anyhow::Result<Option<Self>> {
+        let budget = Budget::default();
+        let mut parser = Parser::new(input::open(budget.packed(bytes), &budget)?)?;
         if parser.child()?.is_none_or(|root| root.name != "oai-pmh") {
             return Ok(None);
         }

@@ -8,16 +8,24 @@ mod cluster;
 #[cfg(feature = "embedded")]
 mod embedded;
 pub mod markers;
+mod query;
+mod schema;
+#[cfg_attr(not(any(feature = "cluster", feature = "embedded")), expect(dead_code, reason = "no engine runs it"))]
+mod search;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
-use fonds_model::{BuiltDocument, Document, Generation};
+use fonds_model::search::SearchSettings;
+use fonds_model::{BuiltDocument, Generation};
 use futures::stream::BoxStream;
 
 #[cfg(feature = "cluster")]
 pub use cluster::{RemoteIndex, bulk_lines};
 #[cfg(feature = "embedded")]
 pub use embedded::EmbeddedIndex;
+pub use query::*;
+pub use schema::Schema;
+pub use search::{DEEPEST, Highlighter};
 
 /// The outcome of writing one document to the index.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,51 +48,13 @@ pub struct MissingIndex(pub String);
 #[error("the embedded index is damaged; `fonds reindex` builds it again")]
 pub struct Damaged;
 
-/// A search among visible works. Without words, a parent's children come in order.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    pub words: String,
-    pub source: Option<String>,
-    pub kind: Option<String>,
-    /// Keeps only the works that list this id among their ancestors.
-    pub ancestor: Option<String>,
-    /// Keeps only the children of the work with this id.
-    pub parent: Option<String>,
-    pub offset: usize,
-    pub limit: usize,
-}
-
-/// A document as the index returns it, without helper fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hit {
-    pub id: String,
-    pub json: String,
-}
-
-impl Hit {
-    /// Parses the hit's JSON.
-    pub fn document(&self) -> Result<Document> {
-        serde_json::from_str(&self.json).with_context(|| {
-            format!("the document of {} is not in the form that Fonds writes; run `fonds verify --repair`", self.id)
-        })
-    }
-}
-
-/// One page of a search's results.
-#[derive(Clone, Debug, Default)]
-pub struct Hits {
-    /// How many works match, on all pages together.
-    pub total: u64,
-    pub hits: Vec<Hit>,
-}
-
 /// Stores and searches documents, and manages the generations that hold them.
 ///
 /// Where a method takes an optional generation, `None` means the published one.
 #[async_trait]
 pub trait Index: Send + Sync {
     /// Makes a generation, unless it is there.
-    async fn create(&self, generation: &Generation) -> Result<()>;
+    async fn create(&self, generation: &Generation, settings: &SearchSettings) -> Result<()>;
     async fn exists(&self, generation: &Generation) -> Result<bool>;
     /// Points readers at a generation, atomically.
     async fn publish(&self, generation: &Generation) -> Result<()>;
@@ -109,6 +79,10 @@ pub trait Index: Send + Sync {
     async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>>;
     /// Every document, in pages, in no particular order.
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>>;
+    /// The fields of the published generation.
+    async fn schema(&self) -> Result<Schema>;
+
+    /// Fails with `InvalidQuery` if the search cannot be run as it is asked.
     async fn search(&self, query: &Query) -> Result<Hits>;
 }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use fonds_common::rejects::Reject;
 use fonds_model::collision::{FirstSight, IdKind, MANY_UNRELATED, Profile};
-use fonds_model::{Entry, Map, Status, hash, native, time};
+use fonds_model::{Entry, Map, Status, hash, line, native, time};
 use fonds_state::{GET_COST, Rows};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -24,8 +24,8 @@ pub(crate) fn id_is_taken(cause: String, text: String) -> Reject {
 pub(crate) struct Collisions {
     /// By a hash of the id.
     seen: Map<u64, FirstSight>,
-    /// By the file's number.
-    names: Map<u64, String>,
+    /// By the file's number, and the member's if it is an archive.
+    names: Map<(u64, u64), String>,
     /// How many records have been compared with the state, and how many were unrelated to the stored ones.
     compared: usize,
     unrelated: usize,
@@ -47,12 +47,14 @@ impl Collisions {
             return;
         }
         let sight = FirstSight::new(record, file.number, line);
-        self.names.entry(file.number).or_insert_with(|| file.name.clone());
+        self.names.entry((file.number, line::member(line))).or_insert_with(|| item.file_name());
         if let Some(first) = self.seen.get(&key).filter(|first| first.collides_with(&sight, kind)) {
-            let taken = format!("{}, line {}, has something else under this id", self.names[&first.file], first.line);
+            let name = &self.names[&(first.file, line::member(first.line))];
+            let taken = format!("{name}, line {}, has something else under this id", line::within(first.line));
+            let (record, _) = item.record().expect("it is a record");
             if !record.head.status.is_takedown() {
                 let way_out = match kind {
-                    _ if first.file != file.number => "give each system's files a --source of their own",
+                    _ if !first.is_in_file_of(&sight) => "give each system's files a --source of their own",
                     IdKind::Row => "give each row an id of its own",
                     _ => "name a field that is unique with `id` under [marc]",
                 };

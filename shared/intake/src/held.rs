@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use fonds_common::rejects::Reject;
 use fonds_common::{PackedPart, Packer, Provenance};
-use fonds_model::{Arrival, Item, Micros, OperatorDecision, Record};
+use fonds_model::{Arrival, Item, Micros, OperatorDecision, Record, line};
 
 /// Beyond this many bytes of held records, their `data` waits in a temporary file.
 const MEMORY_BYTES: usize = 32 << 20;
@@ -66,13 +66,19 @@ impl Settled {
         }
     }
 
+    /// The name of the file that its record is in, which may be a member of an archive.
+    pub(crate) fn file_name(&self) -> String {
+        let member = if let Reading::Item(Item::Record { member, .. }) = &self.reading { member } else { &None };
+        self.file.provenance().name_of(member.as_deref())
+    }
+
     /// Adds a reject about its record's id, and refuses it unless that is only a warning.
     pub(crate) fn report(&mut self, reject: Reject) {
         let file = self.file.clone();
         let (record, line) = self.record().expect("only a record has an id");
-        let (id, position) = (Some(record.id.clone()), Some((file.number, line)));
+        let (id, position) = (Some(record.id.clone()), Some((file.number, line::within(line))));
         self.is_refused |= !reject.warning;
-        self.rejects.push(Reject { file: Some(file.name.clone()), id, position, ..reject });
+        self.rejects.push(Reject { file: Some(self.file_name()), id, position, ..reject });
     }
 
     /// Hands it to the packer. Returns the part if that is now full.

@@ -104,7 +104,7 @@ impl Intake {
                     let stamp = Stamp { arrival: item.file.arrival(*line), lead: self.options.lead, ..record.stamp() };
                     let may_be_refused =
                         *id_kind != IdKind::Unique && !record.head.status.is_takedown() && !self.options.force;
-                    let place = format!("{}, line {line}", item.file.name);
+                    let place = format!("{}, line {}", item.file_name(), fonds_model::line::within(*line));
                     self.editions.push(Incoming::new(set.clone(), at, stamp, place, may_be_refused));
                 }
                 let edition = self.editions.last_mut().expect("one has been started");

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::record::{Head, Record, Status};
 use crate::sketch::TitleSketch;
 use crate::work::hash;
-use crate::{json, keys};
+use crate::{json, keys, line};
 
 /// A load is refused its replacements once it would put this many unrelated records in place of stored ones.
 pub const MANY_UNRELATED: usize = 5;
@@ -66,13 +66,18 @@ impl FirstSight {
         Self { profile: Profile::new(&record.head, &record.data), dating, content, file, line }
     }
 
+    /// Whether both came in one file. Each member of an archive is a file of its own.
+    pub fn is_in_file_of(&self, other: &Self) -> bool {
+        (self.file, line::member(self.line)) == (other.file, line::member(other.line))
+    }
+
     /// Whether a later record of the same load is another thing under the same id.
     pub fn collides_with(&self, later: &Self, kind: IdKind) -> bool {
         match kind {
             IdKind::Unique => false,
             // Rows that say which is the newer are a list of changes.
             IdKind::Row if self.dating != later.dating => false,
-            IdKind::Row if self.file == later.file => self.content != later.content,
+            IdKind::Row if self.is_in_file_of(later) => self.content != later.content,
             IdKind::Row | IdKind::Local => self.profile.is_unrelated_to(&later.profile),
         }
     }

@@ -11,6 +11,7 @@ use crate::format_1;
 use crate::record::Status;
 use crate::stamp::Arrival;
 use crate::stored::StoredRecord;
+use crate::work::MemberLabels;
 use crate::work::{Rank, Work, WorkLabels};
 
 /// The state's row for one name, which is a record's id or a shared key.
@@ -34,6 +35,8 @@ pub struct Entry {
     pub oversize: bool,
     /// Whether any record has ever had this name as its `parent`.
     pub awaited: bool,
+    /// What the other members add to the sources and types of the work that this record is the target of.
+    pub member_labels: Option<Box<MemberLabels>>,
 }
 
 /// Says which work a name is part of.

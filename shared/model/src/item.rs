@@ -2,17 +2,26 @@
 
 use crate::collision::IdKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use crate::limits::RECORD_BYTES;
 use crate::native::{Fault, Fields, Parsed};
 use crate::record::Record;
 
-/// One thing that a reader found in a file. Within a file, `line` never decreases.
+/// One thing that a reader found in a file. Within a file, `line` never decreases, even in an
+/// archive: see [`crate::line`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     /// A valid record, whose arrival is not stamped yet. `bytes` is its length as JSON. Parts are cut by that
-    /// count, so it must not change, or a retried load would cut different parts.
-    Record { line: u64, record: Box<Record>, warnings: Vec<Fault>, bytes: usize, id_kind: IdKind },
+    /// count, so it must not change, or a retried load would cut different parts. `member` is as in a `Fault`.
+    Record {
+        line: u64,
+        record: Box<Record>,
+        warnings: Vec<Fault>,
+        bytes: usize,
+        id_kind: IdKind,
+        member: Option<Arc<str>>,
+    },
     /// A record that failed validation. `text` is its JSON, for the user to mend.
     Invalid { line: u64, fault: Fault, text: String, is_in_set: bool },
     /// Something that could not be read as a record. `text` is what to mend. If `text` is empty, no record
@@ -44,7 +53,7 @@ impl Item {
         let validate = AssertUnwindSafe(|| if bytes > RECORD_BYTES { Err(Fault::too_large()) } else { validate() });
         match catch_unwind(validate).unwrap_or_else(|_| Err(Fault::new("checking it made the loader panic"))) {
             Ok(Parsed { record, warnings }) => {
-                Self::Record { line, record: Box::new(record), warnings, bytes, id_kind: IdKind::Unique }
+                Self::Record { line, record: Box::new(record), warnings, bytes, id_kind: IdKind::Unique, member: None }
             }
             Err(fault) => Self::Invalid { line, fault, text: json(), is_in_set: false },
         }
@@ -57,6 +66,20 @@ impl Item {
             Self::Invalid { is_in_set, .. } => *is_in_set = set.is_some(),
             Self::Bad { .. } | Self::WholeSet(_) => {}
         }
+        self
+    }
+
+    /// Notes that it was read from an archive's `number`th member, which has this name.
+    pub fn in_member(mut self, number: u64, name: &Arc<str>) -> Self {
+        let (line, member) = match &mut self {
+            Self::Record { line, warnings, member, .. } => {
+                warnings.iter_mut().for_each(|warning| warning.member = Some(name.clone()));
+                (line, member)
+            }
+            Self::Invalid { line, fault, .. } | Self::Bad { line, fault, .. } => (line, &mut fault.member),
+            Self::WholeSet(_) => return self,
+        };
+        (*line, *member) = (crate::line::in_member(number, *line), Some(name.clone()));
         self
     }
 

@@ -19,6 +19,12 @@ pub enum JsonError {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
+impl std::borrow::Borrow<str> for Text<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
 /// A JSON object with its keys sorted and its values left as unparsed text.
 pub type Object<'a> = BTreeMap<Text<'a>, &'a RawValue>;
 

@@ -1,6 +1,7 @@
 //! Reads and writes a record in Fonds's own JSON form. Every reader's records are validated here.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -21,15 +22,17 @@ pub const FIELDS: [&str; 13] = [
 pub struct Fault {
     pub field: Option<String>,
     pub cause: String,
+    /// The name of the file that it is in, if that came in an archive.
+    pub member: Option<Arc<str>>,
 }
 
 impl Fault {
     pub fn new(cause: impl ToString) -> Self {
-        Self { field: None, cause: cause.to_string() }
+        Self { field: None, cause: cause.to_string(), member: None }
     }
 
     pub fn in_field(field: &str, cause: impl ToString) -> Self {
-        Self { field: Some(field.to_owned()), cause: cause.to_string() }
+        Self { field: Some(field.to_owned()), ..Self::new(cause) }
     }
 
     pub fn too_large() -> Self {
@@ -88,6 +91,8 @@ pub enum Value<'a> {
     Json(&'a str),
     Text(&'a str),
     List(&'a [String]),
+    /// A list of objects, each as JSON that is in canonical form already.
+    Objects(&'a [String]),
 }
 
 impl Value<'_> {
@@ -193,13 +198,8 @@ impl<'a> Fields<'a> {
     }
 
     fn modified(&self) -> Result<Option<time::Micros>, Fault> {
-        let fault = |text| {
-            Fault::in_field(
-                "modified",
-                format!("{text:?} is not a time that can be read one way only; write it like 2024-02-01T09:30:00Z"),
-            )
-        };
-        self.text("modified", NAME_BYTES)?.map(|text| time::parse(&text).ok_or_else(|| fault(text))).transpose()
+        let read = |text: String| time::read(&text).map_err(|cause| Fault::in_field("modified", cause));
+        self.text("modified", NAME_BYTES)?.map(read).transpose()
     }
 
     fn status(&self) -> Result<Status, Fault> {
@@ -280,10 +280,22 @@ fn canonical_data<'a>(entries: impl Iterator<Item = (&'a str, Value<'a>)>) -> Re
                 Canonical::NumbersAsWritten.push(&mut out, raw, 2).map_err(|error| Fault::in_field("data", error))?;
             }
             Value::Text(text) => json::push_string(&mut out, text),
-            Value::List(list) => out.push_str(&serde_json::to_string(list).expect("text serialises")),
+            Value::List(list) => push_list(&mut out, list, json::push_string),
+            Value::Objects(objects) => push_list(&mut out, objects, String::push_str),
         }
     }
     Ok(if out.is_empty() { out } else { out + "}" })
+}
+
+fn push_list(out: &mut String, items: &[String], push_item: impl Fn(&mut String, &str)) {
+    out.push('[');
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        push_item(out, item);
+    }
+    out.push(']');
 }
 
 fn as_text(field: &str, value: Value, limit: usize) -> Result<String, Fault> {
@@ -298,7 +310,7 @@ fn as_text(field: &str, value: Value, limit: usize) -> Result<String, Fault> {
             let is_number = whole.trim_start_matches('-').bytes().all(|b| b.is_ascii_digit());
             (is_number && fraction.bytes().all(|b| b == b'0')).then(|| whole.to_owned())
         }
-        Value::List(_) => None,
+        Value::List(_) | Value::Objects(_) => None,
     };
     let text = text.ok_or_else(|| Fault::in_field(field, "must be text, in quotes, or a whole number"))?;
     if text.len() > limit {

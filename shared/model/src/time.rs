@@ -10,8 +10,38 @@ pub const DAY: Micros = 86_400 * SECOND;
 
 /// Reads RFC 3339 and its unambiguous relatives. A time with no zone is UTC.
 pub fn parse(text: &str) -> Option<Micros> {
+    read(text).ok()
+}
+
+/// Like `parse`, but says why a text is refused.
+pub fn read(text: &str) -> Result<Micros, String> {
+    const ADVICE: &str = "write it like 2024-02-01T09:30:00Z";
+    let readings = match with_year_first(text.trim()) {
+        Some(texts) => texts.map(|text| one_reading(&text)),
+        None => [one_reading(text), None],
+    };
+    match readings {
+        [Some(first), Some(second)] if first != second => {
+            Err(format!("{text:?} could be {:.10} or {:.10}; {ADVICE}", format(first), format(second)))
+        }
+        [first, second] => first.or(second).ok_or_else(|| format!("{text:?} is not a date or time; {ADVICE}")),
+    }
+}
+
+/// Rewrites a text that starts like 15/02/2024, once as if its day came first and once as if its month did.
+fn with_year_first(text: &str) -> Option<[String; 2]> {
+    let mut parts = text.splitn(3, ['/', '.', '-']);
+    let (first, second, rest) = (parts.next()?, parts.next()?, parts.next()?);
+    let (year, time) = rest.split_at_checked(4)?;
+    let is_number = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
+    (first.len() <= 2 && second.len() <= 2 && [first, second, year].iter().all(is_number))
+        .then(|| [(second, first), (first, second)].map(|(month, day)| format!("{year}-{month:0>2}-{day:0>2}{time}")))
+}
+
+/// Reads a time that starts with its year, or names its month.
+fn one_reading(text: &str) -> Option<Micros> {
     const ZONED: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f %#z", "%Y-%m-%d %H:%M %#z"];
-    const ZONELESS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
+    const ZONELESS: [&str; 4] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p"];
     const DATES: [&str; 5] = ["%Y-%m-%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"];
 
     let text = text.trim();
@@ -64,6 +94,22 @@ mod tests {
         for text in ["9999-12-31T23:59:59-05:00", "0000-01-01T00:00:00+05:00", "2016-12-31T23:59:60Z"] {
             let time = parse(text).unwrap();
             assert_eq!(parse(&format(time)), Some(time), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_date_with_its_year_last_is_read_if_it_can_mean_only_one_day() {
+        for (text, time) in [
+            ("15/02/2024", "2024-02-15T00:00:00Z"),
+            ("2/15/2024 9:30 PM", "2024-02-15T21:30:00Z"),
+            ("15.2.2024 09:30:00", "2024-02-15T09:30:00Z"),
+            ("02-02-2024", "2024-02-02T00:00:00Z"),
+        ] {
+            assert_eq!(read(text).map(format).as_deref(), Ok(time));
+        }
+        assert!(read("01/02/2024").unwrap_err().contains("could be 2024-02-01 or 2024-01-02"));
+        for text in ["30/02/2024", "15/02/24", "15/02/20245"] {
+            assert!(read(text).unwrap_err().contains("is not a date"), "{text}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! A work: the records that are merged into one document, and which of them gives its titles, type and place.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::collections::Set;
@@ -7,6 +9,7 @@ use crate::config::MergeConfig;
 use crate::hierarchy::{ParentReference, WorksAtPath};
 use crate::limits::DOCUMENT_BYTES;
 use crate::order;
+use crate::record::Head;
 use crate::record::Status;
 use crate::stored::StoredRecord;
 
@@ -39,6 +42,31 @@ pub struct Merged {
     pub kind: Option<String>,
     pub path: Option<String>,
     pub others_data_bytes: u64,
+}
+
+/// The sources and types that a work's members have besides the work's own. It is filtered by these too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemberLabels {
+    pub sources: Vec<String>,
+    pub kinds: Vec<String>,
+}
+
+impl MemberLabels {
+    /// `members` are in rank order. Returns `None` if they add nothing.
+    pub fn of(members: &[&StoredRecord]) -> Option<Box<Self>> {
+        const MOST: usize = 100;
+        let others = |label: fn(&Head) -> &Option<String>, own: Option<usize>| {
+            let own = own.and_then(|at| label(members[at].live_head()).as_ref());
+            let labels =
+                members[1..].iter().flat_map(|member| label(member.live_head())).filter(|label| Some(*label) != own);
+            BTreeSet::from_iter(labels).into_iter().take(MOST).cloned().collect()
+        };
+        let labels = Self {
+            sources: others(|head| &head.source, Some(0)),
+            kinds: others(|head| &head.kind, member_giving_type(members)),
+        };
+        (labels != Self::default()).then(|| labels.into())
+    }
 }
 
 /// The titles, type and path that a work's document shows.

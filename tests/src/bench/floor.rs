@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use fonds::local::{Access, Location};
-use fonds_index::{EmbeddedIndex, Index, RemoteIndex, bulk_lines};
+use fonds_index::{EmbeddedIndex, Index, RemoteIndex, Schema, bulk_lines};
 use fonds_model::{BuiltDocument, Entry, Generation};
 use fonds_state::DocumentBuilder;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -42,11 +42,14 @@ pub fn measure(fonds: &Fonds, scratch: &Path) -> Result<f64> {
             Some(address) => Box::new(RemoteIndex::new(address, None)?),
             None => Box::new(EmbeddedIndex::new(scratch.join("floor"))),
         };
-        index.create(&generation).await?;
+        index.create(&generation, &Default::default()).await?;
         let mut started = Instant::now();
         if let Some(address) = &fonds.index {
             // Straight to the server, on two connections, with the bodies made beforehand.
-            let bodies: Vec<Vec<u8>> = bulks.into_iter().map(|bulk| bulk_lines(1, &bulk)).collect::<Result<_>>()?;
+            let bodies: Vec<Vec<u8>> = bulks
+                .into_iter()
+                .map(|bulk| bulk_lines(&Schema::new(&Default::default()), 1, &bulk))
+                .collect::<Result<_>>()?;
             let (client, url) = (crate::http::client(), format!("{address}-{generation}/_bulk?filter_path=errors"));
             started = Instant::now();
             let send = |body| client.post(&url).header("content-type", "application/x-ndjson").body(body).send();

@@ -3,6 +3,7 @@
 
 mod command;
 mod floor;
+mod search;
 mod stack;
 mod takedown;
 
@@ -20,6 +21,8 @@ use command::{Fonds, Measured};
 enum Group {
     Embedded,
     Opensearch,
+    /// Only a load into the embedded index, and searches of it
+    Search,
     /// The functions, with S3's latencies injected
     Stack,
     /// A block and a deletion during a full load, with the same latencies
@@ -134,6 +137,7 @@ impl Bench {
         ratio(&format!("full load, {name}"), &load, "the floor", floor);
         let written = load.output["documents_written"].as_f64().context("no count")?;
         row("documents written", format!("{written}"), format!("{:.3} a record", written / self.records as f64));
+        search::measure(name, fonds)?;
         ratio(&format!("reindex, {name}"), &fonds.run(&["reindex"])?, "the floor", floor);
         fonds.run(&["reindex", "--finish"])?;
         let again = self.load(fonds, altered)?;
@@ -238,6 +242,12 @@ impl Options {
         }
         if self.wants(Group::Takedown) {
             floor::delete(&takedown::measure(bench, &input)?)?;
+        }
+        if self.wants(Group::Search) {
+            let fonds = bench.fonds("searched", None)?;
+            let load = fonds.run(&["load", &input.file.to_string_lossy()])?;
+            row("full load, embedded", format!("{:.1} s, {} MB", load.seconds, load.peak_megabytes), String::new());
+            search::measure("embedded", &fonds)?;
         }
         if !self.wants(Group::Embedded) && !self.wants(Group::Opensearch) {
             return Ok(());

@@ -73,7 +73,7 @@ impl Generator {
     }
 
     /// Words whose frequencies follow Zipf's law.
-    fn text(&self, rng: &mut Rng, count: std::ops::Range<usize>) -> String {
+    pub fn text(&self, rng: &mut Rng, count: std::ops::Range<usize>) -> String {
         let words = (0..rng.usize(count)).map(|_| &*self.words[(self.words.len() as f64).powf(rng.f64()) as usize - 1]);
         words.collect::<Vec<_>>().join(" ")
     }

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use fonds_index::{Hit, Hits, Index, Query, Written};
+use fonds_index::{Hit, Hits, Index, Query, Schema, Written};
+use fonds_model::search::SearchSettings;
 use fonds_model::{BuiltDocument, Generation};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -174,8 +175,12 @@ impl FaultyIndex {
 
 #[async_trait]
 impl Index for FaultyIndex {
-    async fn create(&self, generation: &Generation) -> Result<()> {
-        self.pass(generation, |index, generation| async move { index.create(&generation).await }).await
+    async fn create(&self, generation: &Generation, _: &SearchSettings) -> Result<()> {
+        self.pass(
+            generation,
+            |index, generation| async move { index.create(&generation, &SearchSettings::default()).await },
+        )
+        .await
     }
 
     async fn exists(&self, generation: &Generation) -> Result<bool> {
@@ -227,6 +232,10 @@ impl Index for FaultyIndex {
 
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
         self.index.scan(generation)
+    }
+
+    async fn schema(&self) -> Result<Schema> {
+        self.index.schema().await
     }
 
     async fn search(&self, query: &Query) -> Result<Hits> {

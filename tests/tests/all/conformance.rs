@@ -115,7 +115,7 @@ async fn is_an_index(index: &dyn Index) {
     assert!(index.count(None).await.unwrap_err().is::<MissingIndex>());
     assert!(!index.exists(&first).await.unwrap() && index.published().await.unwrap().is_none());
     for generation in [&first, &first, &second] {
-        index.create(generation).await.unwrap();
+        index.create(generation, &Default::default()).await.unwrap();
     }
     index.publish(&first).await.unwrap();
 

@@ -18,7 +18,8 @@ async fn write(ids: &[&str], status: fn(usize, &str) -> u16) -> (anyhow::Result<
         let items = vec![r#"{"index":{"status":201}}"#; body.lines().count() / 2].join(",");
         (StatusCode::from_u16(status(*count - 1, &body)).unwrap(), format!(r#"{{"items":[{items}]}}"#))
     };
-    let address = serve(axum::Router::new().fallback(answer)).replace("://", "://user:s3cret@");
+    let address = serve(axum::Router::new().route("/works-g/_mapping", axum::routing::get("{}")).fallback(answer))
+        .replace("://", "://user:s3cret@");
     let documents: Vec<BuiltDocument> = ids.iter().map(|id| BuiltDocument::bare(id, DocumentStatus::Deleted)).collect();
     let outcome = RemoteIndex::new(&format!("{address}/works"), None)
         .unwrap()

@@ -72,7 +72,7 @@ fn searches_and_shows_works(fonds: Fonds) {
     );
 
     fonds.load(&[json!({"id": "later", "source": "museum", "title": "Spare lenses", "parent": "gone"})]);
-    assert!(site.page("/?q=lenses").contains("Spare lenses"));
+    assert!(site.page("/?q=lenses").contains("Spare <mark>lenses</mark>"));
     assert!(site.page("/problems").contains("its parent gone is not in the catalogue"));
     assert!(site.page("/status").contains("/status?source=museum"));
     assert!(site.page("/trail?id=later").contains("Indexed"));
@@ -194,4 +194,35 @@ fn an_old_address_leads_to_its_successor_while_that_is_public() {
         (site.get("/work?id=old").status.as_u16(), &fonds.json(&["show", "old"])["status"]),
         (410, &json!("deleted"))
     );
+}
+
+#[test]
+fn a_search_survives_odd_addresses_and_keeps_itself_when_narrowed() {
+    let fonds = Fonds::new();
+    let sheet = |number: u32| {
+        json!({"id": format!("s{number}"), "title": "Chart", "type": "map", "parent": "atlas",
+            "data": {"containers": [format!("box {number}")], "notes": "Shows <b>reefs</b>"}})
+    };
+    fonds.load(&Vec::from_iter(
+        (1..=25).map(sheet).chain([json!({"id": "atlas", "title": "Atlas", "data": {"notes": "Bound."}})]),
+    ));
+    fonds.load(&[json!({"id": "ward", "source": "hospital", "status": "suppressed"})]);
+    let site = Site::of(&fonds);
+    let found = site.page("/?q=reef&page=abc&utm_source=mail");
+    assert!(
+        found.contains("showing 1 to 20") && found.contains("box 10") && found.contains("&lt;b&gt;<mark>reefs</mark>")
+    );
+    assert!(found.contains("class=\"tag\" href=\"/?q=reef&amp;type=map\"") && !site.page("/").contains("hospital"));
+    assert_eq!(site.get("/?q=reef&page=7").headers["location"], "/?q=reef&page=2");
+    for (address, cause) in [
+        ("/?from=soon", "is not a year"),
+        ("/?sort=size", "-date"),
+        ("/?cursor=x", "first page"),
+        ("/?from=2&to=1", "backwards"),
+    ] {
+        let reply = site.get(address);
+        assert!(reply.status == 400 && reply.text.contains(cause), "{address}");
+    }
+    let atlas = site.page("/work?id=atlas&page=abc");
+    assert!(atlas.find("Search within").unwrap() < atlas.find("Bound.").unwrap());
 }

@@ -28,6 +28,10 @@ fn every_stored_data_folder_and_backup_opens_whole() {
         let (opened, restored) = (Fonds::new(), Fonds::new());
         copy_folder(&format, &opened);
         restored.text(&["restore", format.join("backup.jsonl").to_str().unwrap()]);
+        // An upgrade writes merged works again, with the sources and types of their members.
+        let upgrade_writes = opened.json(&["replay"])["documents_written"].as_u64().unwrap();
+        let merged = expected.values().filter(|work| work.get("merged").is_some()).count() as u64;
+        assert!(upgrade_writes <= if format.ends_with("format-1") { merged } else { 0 });
         let replayed = opened.json(&["replay"]);
         assert!(replayed["read"].as_u64() >= Some(expected.len() as u64) && replayed["documents_written"] == 0);
         assert!(opened.text(&["trail", "arc/MQ"]).contains("indexed"));
@@ -133,4 +137,11 @@ fn a_format_1_folder_and_backup_list_the_blocks_on_deletions_and_keep_hiding_by_
             assert_eq!(documents[id]["status"], "suppressed", "{id}");
         }
     }
+}
+
+#[test]
+fn an_embedded_index_from_format_1_goes_on_working() {
+    let fonds = Fonds::new();
+    copy_folder(&in_repository("tests/stored/format-1"), &fonds);
+    crate::search::is_written_and_searched_until_a_reindex(&fonds);
 }

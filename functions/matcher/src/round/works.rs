@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bytes::Bytes;
+use fonds_model::MemberLabels;
 use fonds_model::limits::MEMBERS_DATA_BYTES;
 use fonds_model::{Map, Membership, ParentReference, StoredRecord, Work, merge};
 
@@ -59,10 +60,13 @@ impl Round<'_> {
             let held = self.entry(&id).membership == Membership::Target && others.iter().chain([&id]).any(is_held);
             let work_of = || {
                 let members: Vec<&StoredRecord> = [&id].into_iter().chain(&others).map(|id| self.stored(id)).collect();
-                Work::of(&id, others, &members, self.config)
+                (Work::of(&id, others, &members, self.config), MemberLabels::of(&members))
             };
-            let (mut work, place) = (self.entry(&id).membership == Membership::Target).then(work_of).unzip();
+            let (rebuilt, labels) = (self.entry(&id).membership == Membership::Target).then(work_of).unzip();
+            let ((mut work, place), labels) = (rebuilt.unzip(), labels.flatten());
             let entry = self.tables.entries.edit(&id);
+            let has_same_labels = entry.member_labels == labels;
+            entry.member_labels = labels;
             let former = entry.work.take();
             let was_suppressed = former.as_ref().is_some_and(|former| former.suppressed);
             self.suppressed_before.extend(was_suppressed.then(|| id.clone()));
@@ -70,6 +74,8 @@ impl Round<'_> {
                 work.has_node = former.has_node;
                 if former.suppressed != work.suppressed {
                     self.changed.ids.push(id.clone());
+                } else if !work.suppressed && !has_same_labels {
+                    self.changed_if_public.insert(id.clone());
                 } else if work.suppressed
                     || (former.fields_hash, former.data_hash) == (work.fields_hash, work.data_hash)
                 {

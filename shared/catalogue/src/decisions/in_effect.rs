@@ -1,7 +1,7 @@
 //! Checks that decisions have taken effect, before a command says that they have.
 
 use fonds_common::messaging::Instruction;
-use fonds_index::Query;
+use fonds_index::{Query, Sort};
 use fonds_model::{DocumentStatus, Entry, OperatorDecision, Set};
 use fonds_state::Rows;
 
@@ -65,7 +65,7 @@ async fn still_shown(catalogue: &Catalogue, records: &[String], works: &[String]
         shown.extend((hit.document()?.status == DocumentStatus::Visible).then_some(hit.id));
     }
     for work in works.iter().filter(|_| works.len() <= MOST_SEARCHED) {
-        let beneath = Query { ancestor: Some(work.clone()), limit: MOST_FOUND, ..Query::default() };
+        let beneath = Query { within: Some(work.clone()), sort: Sort::Title, limit: MOST_FOUND, ..Query::default() };
         shown.extend(catalogue.index.search(&beneath).await?.hits.into_iter().map(|hit| hit.id));
     }
     Ok(shown)

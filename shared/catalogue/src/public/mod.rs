@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use fonds_common::store::{self, folder};
-use fonds_index::{Hit, Query};
+use fonds_index::{Hits, Query, Schema};
 use fonds_model::Document;
 use fonds_model::time::SECOND;
 use fonds_state::Snapshot;
@@ -32,7 +32,7 @@ const NOT_PUBLIC: &str = "the record is not public, so only fonds check gives th
 /// A catalogue as anyone may see it.
 pub struct Public {
     catalogue: Catalogue,
-    sources: Cache<Vec<String>>,
+
     status: Cache<PublicStatus>,
     report: Cache<Report>,
     problems: Cache<PublicProblems>,
@@ -64,13 +64,19 @@ pub struct PublicStatus {
 
 impl Public {
     pub fn new(catalogue: Catalogue) -> Self {
-        Self { catalogue, sources: Cache::new(), status: Cache::new(), report: Cache::new(), problems: Cache::new() }
+        Self { catalogue, status: Cache::new(), report: Cache::new(), problems: Cache::new() }
     }
 
-    /// How many visible works match, and the page of them that is asked for. With no index there are none.
-    pub async fn search(&self, query: &Query) -> Result<(u64, Vec<Document>)> {
-        let found = unless_absent(search::search(&self.catalogue, query).await)?.unwrap_or_default();
-        Ok((found.total, found.hits.iter().map(Hit::document).collect::<Result<_, _>>()?))
+    /// Searches the visible works. Only they have search fields, so no facet counts or names what is hidden. With no
+    /// index there are none.
+    pub async fn search(&self, query: &Query) -> Result<Hits> {
+        Ok(unless_absent(search::search(&self.catalogue, query).await)?.unwrap_or_default())
+    }
+
+    /// The fields that a search can use.
+    pub async fn schema(&self) -> Result<Schema> {
+        let schema = unless_absent(self.catalogue.index.schema().await.map_err(Into::into))?;
+        Ok(schema.unwrap_or_else(|| Schema::new(&self.catalogue.config.search)))
     }
 
     /// The document that an id leads to. One that is not visible has no content.
@@ -126,15 +132,6 @@ impl Public {
             Ok(PublicStatus { status, loads_in_progress })
         };
         self.status.get(self.five_second_version(), count).await
-    }
-
-    /// The names of the sources.
-    pub async fn sources(&self) -> Result<Arc<Vec<String>>> {
-        let list = async {
-            let Some(snapshot) = self.catalogue.state.snapshot().await? else { return Ok(Vec::new()) };
-            Ok(snapshot.rows.counts_by_source().await?.into_keys().collect())
-        };
-        self.sources.get(self.five_second_version(), list).await
     }
 
     /// How far each source's records have got. Trail files never change, so the report is cached until the list of them

@@ -1,6 +1,7 @@
 //! Reads the messages and journal parts of stored format 1.
 
 use fonds_model::{Arrival, Head, Micros, OperatorDecision, Record, RecordSet};
+use fonds_model::{Generation, OldBuiltDocument, ReceiptId};
 use serde::Deserialize;
 
 use super::wire::Message;
@@ -15,7 +16,7 @@ macro_rules! read_as_they_are {
     )*};
 }
 
-read_as_they_are!(Request, Changed, Release, Job, Bulk, u64);
+read_as_they_are!(Request, Changed, Release, Job, u64);
 
 impl Message for Part {
     type Format1 = OldPart;
@@ -56,5 +57,20 @@ impl From<OldPart> for Part {
         };
         let records = records.into_iter().map(record).collect();
         Self { load, sequence, records, later_arrivals, decisions, sets, instructions, ..Self::default() }
+    }
+}
+
+impl Message for Bulk {
+    type Format1 = OldBulk;
+}
+
+/// A `Bulk` as format 1 sent it.
+#[derive(Deserialize)]
+pub struct OldBulk(u64, Vec<ReceiptId>, Vec<Generation>, bool, Vec<OldBuiltDocument>);
+
+impl From<OldBulk> for Bulk {
+    fn from(OldBulk(version, receipt_ids, generations, announce, documents): OldBulk) -> Self {
+        let documents = documents.into_iter().map(Into::into).collect();
+        Self { version, receipt_ids, generations, announce, documents, urgent: false }
     }
 }

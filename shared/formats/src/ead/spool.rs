@@ -1,15 +1,15 @@
 //! Holds a finding aid's units between the two passes: in memory while they are few, then in a temporary file.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
 use anyhow::{Context, ensure};
 use tempfile::SpooledTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::describe::Unit;
+use super::unit::{Description, Unit};
 
-const MEMORY_BYTES: usize = 16 << 20;
+pub const MEMORY_BYTES: usize = 16 << 20;
 /// The most units in a finding aid. Each keeps a few bytes in memory, to tell which ids are unique.
 const UNITS: u64 = 10_000_000;
 const NO_ROOM: &str = "cannot hold the finding aid in the temporary folder; make room there, or set TMPDIR";
@@ -17,7 +17,7 @@ const NO_ROOM: &str = "cannot hold the finding aid in the temporary folder; make
 /// What was read of units after they were written to the spool, by their numbers.
 #[derive(Default)]
 struct Amendments {
-    fields: HashMap<u64, Vec<(String, String)>>,
+    descriptions: HashMap<u64, Description>,
     bytes: usize,
     /// The internal units that have components. The mark that makes one internal may follow its components.
     internal: HashSet<u64>,
@@ -58,36 +58,44 @@ impl Spool {
 
     /// Adds to an earlier unit the description that followed its components.
     pub fn amend(&mut self, number: u64, late: Unit) -> anyhow::Result<()> {
-        self.amendments.bytes += late.fields.iter().map(|(_, value)| value.len() + 128).sum::<usize>();
+        self.amendments.bytes += late.description.memory();
         ensure!(
-            self.amendments.bytes <= MEMORY_BYTES && (late.fields.is_empty() || !late.is_too_large()),
+            self.amendments.bytes <= MEMORY_BYTES && !late.description.is_too_large(),
             "line {}: too much description comes after its components; move it before them",
             late.line
         );
         self.amendments.internal.extend(late.is_internal.then_some(number));
-        if !late.fields.is_empty() {
-            self.amendments.fields.insert(number, late.fields);
+        if late.description.memory() > 0 {
+            self.amendments.descriptions.insert(number, late.description);
         }
         Ok(())
     }
 
-    /// Returns the hashes of the names that several components have, and the units in document order.
-    pub fn finish(mut self) -> anyhow::Result<(HashSet<u64>, impl Iterator<Item = anyhow::Result<Unit>>)> {
-        let mut file = BufReader::new(self.file.into_inner().map_err(io::IntoInnerError::into_error).context(NO_ROOM)?);
+    /// The hashes of the names that several components have. Nothing may be written after this.
+    pub fn repeated_names(&mut self) -> HashSet<u64> {
+        let mut names = std::mem::take(&mut self.names);
+        names.sort_unstable();
+        names.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+    }
+
+    /// Reads the units from the start, in document order. Nothing may be written after this.
+    pub fn units(&mut self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Unit>>> {
+        self.file.flush().context(NO_ROOM)?;
+        let mut file = BufReader::new(self.file.get_mut());
         file.rewind()?;
-        self.names.sort_unstable();
-        let repeated = self.names.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-        let mut amendments = self.amendments;
+        let (amendments, mut bytes) = (&self.amendments, Vec::new());
         let read_unit = move |number| {
             let mut length = [0; size_of::<usize>()];
             file.read_exact(&mut length)?;
-            let mut bytes = vec![0; usize::from_ne_bytes(length)];
+            bytes.resize(usize::from_ne_bytes(length), 0);
             file.read_exact(&mut bytes)?;
             let mut unit: Unit = postcard::from_bytes(&bytes)?;
-            unit.fields.extend(amendments.fields.remove(&number).unwrap_or_default());
+            if let Some(late) = amendments.descriptions.get(&number) {
+                unit.description.append(late.clone());
+            }
             unit.is_internal |= amendments.internal.contains(&number);
             Ok(unit)
         };
-        Ok((repeated, (0..self.units).map(read_unit)))
+        Ok((0..self.units).map(read_unit))
     }
 }

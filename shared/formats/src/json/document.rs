@@ -1,15 +1,17 @@
-//! Splits JSON arrays and indented JSON into one-line records, without parsing them.
+//! Splits JSON arrays, wrapped lists and indented JSON into one-line records, without parsing them.
 
 use std::io::BufRead;
 
 use anyhow::{bail, ensure};
 
-use crate::input::RecordBuffer;
+use super::wrapper;
+use crate::input::{Input, RecordBuffer};
 use crate::{Context, Emit};
 
-pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Result<()> {
+pub fn read(input: Input, context: Context, emit: Emit) -> anyhow::Result<()> {
     let emit = &mut |line, record: &RecordBuffer| emit(super::item(line, record, context));
-    let mut splitter = Splitter { line: 1, ..Splitter::default() };
+    let mut splitter = Splitter { line: 1, has_wrappers: wrapper::starts(&input.head), ..Splitter::default() };
+    let mut input = input.buffered();
     while let buffer @ [_, ..] = input.fill_buf()? {
         let length = buffer.len();
         splitter.feed(buffer, emit)?;
@@ -32,6 +34,12 @@ struct Splitter {
     in_array: bool,
     in_string: bool,
     previous: u8,
+    /// Whether the file starts with an object that wraps its records. More pages like it may follow.
+    has_wrappers: bool,
+    /// While a wrapper's list is read, the wrapper's own text so far.
+    wrapper: Option<RecordBuffer>,
+    /// Whether `record` is a wrapper whose list has been taken out.
+    is_unwrapped: bool,
 }
 
 impl Splitter {
@@ -69,6 +77,14 @@ impl Splitter {
             (b']', 0) if self.in_array => {
                 self.in_array = false;
                 self.flush(emit)?;
+                if let Some(wrapper) = self.wrapper.take() {
+                    (self.record, self.depth, self.is_unwrapped) = (wrapper, 1, true);
+                    self.record.extend(b"[]");
+                }
+            }
+            (b'[', 1) if self.has_wrappers && !self.in_array && wrapper::is_at_list(&self.record.bytes) => {
+                self.wrapper = Some(std::mem::take(&mut self.record));
+                (self.depth, self.in_array, self.is_unwrapped) = (0, true, false);
             }
             (b']' | b'}', 0) => bail!("line {}: a bracket closes that was not opened; mend the JSON there", self.line),
             (b']' | b'}', _) => {
@@ -107,10 +123,21 @@ impl Splitter {
     }
 
     fn flush(&mut self, emit: EmitText) -> anyhow::Result<()> {
-        if !self.record.bytes.is_empty() {
+        if std::mem::take(&mut self.is_unwrapped) {
+            ensure!(
+                wrapper::starts(&self.record.bytes),
+                "line {}: the object that ends here was read as a list of records, but has an id or a title of its \
+                 own, or is not valid JSON; check what was loaded, and unwrap it with jq",
+                self.line
+            );
+            // It is then rejected, with the way to unwrap that list.
+            if wrapper::has_another_list(&self.record.bytes) {
+                emit(self.line, &self.record)?;
+            }
+        } else if !self.record.bytes.is_empty() {
             emit(self.first_line, &self.record)?;
-            self.record.clear();
         }
+        self.record.clear();
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 pub mod document;
 pub mod lines;
 mod wellcome;
+pub mod wrapper;
 
 use fonds_model::limits::ID_BYTES;
 use fonds_model::native::Fault;
@@ -26,7 +27,8 @@ pub fn notified_id(body: &str) -> Option<String> {
 /// Converts one record's JSON, whether it is MARC, a Wellcome work or a native record.
 fn item(line: u64, record: &RecordBuffer, context: Context) -> Item {
     if record.overflowed {
-        return Item::excerpt(line, Fault::too_large(), &record.bytes);
+        let too_large = || Item::excerpt(line, Fault::too_large(), &record.bytes);
+        return wrapper::refusal_of_start(line, &record.bytes).unwrap_or_else(too_large);
     }
     let Ok(text) = str::from_utf8(&record.bytes) else {
         let fault = Fault::new("not valid UTF-8; save the file as UTF-8, or mend the characters shown as \u{fffd}");
@@ -34,12 +36,19 @@ fn item(line: u64, record: &RecordBuffer, context: Context) -> Item {
     };
     // Files that were joined end to end have a byte-order mark at each join.
     let text = text.trim_start_matches('\u{feff}');
+    let unless_wrapper = |item| match item {
+        Item::Record { ref record, .. } if record.head.title.is_none() => {
+            wrapper::refusal_despite_id(line, text).unwrap_or(item)
+        }
+        Item::Record { .. } => item,
+        reject => wrapper::refusal(line, text).unwrap_or(reject),
+    };
     if let Some(item) = marc::json::item(line, text, context) {
-        return item;
+        return unless_wrapper(item);
     }
     match wellcome::convert(text, context.source) {
         Some(Ok(draft)) => draft.item(line, None),
         Some(Err(fault)) => Item::Bad { line, fault, text: text.to_owned() },
-        None => Item::from_json(line, text, context.source),
+        None => unless_wrapper(Item::from_json(line, text, context.source)),
     }
 }

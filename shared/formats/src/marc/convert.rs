@@ -1,14 +1,16 @@
-//! Converts the public fields of a MARC record into a native record.
+//! Converts a MARC record into a native record: its id, status, description and links.
 
 use chrono::NaiveDateTime;
 use fonds_model::native::Fault;
 use fonds_model::{Status, time};
 
+use super::describe::{content_id, describe};
 use super::linking::Names;
 use super::suppression::{self, Hides};
-use super::{Field, Record, Settings, oclc};
-use crate::draft::{Draft, hashed_id, tidy};
-use crate::{Context, Item, links};
+use super::{Record, oclc};
+use crate::draft::{Draft, tidy};
+use crate::rules::{self, Original};
+use crate::{Context, Item};
 
 const DEFAULT_SOURCE: &str = "marc";
 
@@ -44,7 +46,7 @@ pub fn draft(line: u64, record: &Record, context: Context) -> Result<Draft, Item
 
     if draft.id.is_empty() && configured_id.is_none() {
         let oclc_number = oclc::for_id(record).map(|number| oclc::key(&number));
-        let content = || (!is_deleted && !draft.title.is_empty()).then(|| content_id(&draft));
+        let content = || content_id(record, &draft.title, settings).filter(|_| !is_deleted && !is_holdings);
         draft.id = context.draft(DEFAULT_SOURCE, &oclc_number.or_else(content).unwrap_or_default()).id;
     }
     if is_deleted {
@@ -59,7 +61,8 @@ pub fn draft(line: u64, record: &Record, context: Context) -> Result<Draft, Item
             None => {}
         }
         if draft.status != Status::Deleted {
-            links::apply(&context.settings.links, &mut draft, Some(record));
+            rules::add_data(context.settings, &mut draft, Original::Marc(record));
+            rules::finish(context.settings, &mut draft, Original::Marc(record));
         }
     }
     if draft.id.is_empty() || draft.id.ends_with("/holdings/") {
@@ -77,116 +80,7 @@ fn is_unimarc(record: &Record) -> bool {
     [has(b"200"), !has(b"245"), has_dated_100].into_iter().filter(|&sign| sign).count() >= 2
 }
 
-fn content_id(draft: &Draft) -> String {
-    let fields = ["title", "contributors", "dates", "edition", "publishers", "extent", "identifiers", "urls"];
-    hashed_id(fields.iter().flat_map(|field| draft.values(field)).map(String::as_str))
-}
-
 fn modified(record: &Record) -> Option<String> {
     let stamp = NaiveDateTime::parse_from_str(record.control(b"005").trim(), "%Y%m%d%H%M%S%.f").ok()?;
     Some(time::format(stamp.and_utc().timestamp_micros()))
-}
-
-fn describe(draft: &mut Draft, record: &Record, is_holdings: bool, settings: &Settings) {
-    for field in suppression::unflagged_fields(record, settings) {
-        publish(draft, field, is_holdings);
-    }
-    if is_holdings {
-        draft.status = Status::Supplement;
-        return;
-    }
-    draft.kind = kind(record).to_owned();
-    let fixed = |range| record.control(b"008").get(range).unwrap_or_default();
-    if draft.values("dates").is_empty() && fixed(7..11).bytes().all(|byte| byte.is_ascii_digit()) {
-        draft.add("dates", fixed(7..11));
-    }
-    if fixed(35..38).bytes().all(|byte| byte.is_ascii_lowercase()) {
-        draft.add("languages", fixed(35..38));
-    }
-}
-
-/// Only what is listed here is published: no local (9XX, 59X), acquisition or location field, and no private note.
-fn publish(draft: &mut Draft, field: &Field, is_holdings: bool) {
-    // An 880 is the field that its $6 names, in another script.
-    let linked_tag = field.values(b"6").next().and_then(|link| link.as_bytes().first_chunk());
-    let is_alternate = &field.tag == b"880";
-    let tag = linked_tag.filter(|_| is_alternate).unwrap_or(&field.tag);
-    let is_title = !is_alternate && draft.title.is_empty();
-    let add_each = |draft: &mut Draft, key, code: &[u8]| {
-        field.values(code).for_each(|value| draft.add(key, without_end_punctuation(tidy(value))))
-    };
-    let mut heading = |key, codes: &[u8]| draft.add(key, without_end_punctuation(joined(field, codes)));
-    match tag {
-        b"506" => draft.add("access_restrictions", joined(field, b"3abcdfg")),
-        b"540" | b"845" => draft.add("use_restrictions", joined(field, b"3abcdf")),
-        b"856" => {
-            let key = if field.indicators[1] == b'2' { "related_urls" } else { "urls" };
-            field.values(b"u").for_each(|url| draft.add(key, tidy(url)));
-        }
-        b"866" | b"867" | b"868" => draft.add("holdings", joined(field, b"az")),
-        _ if is_holdings => {}
-        b"245" if is_title => draft.title = without_end_punctuation(joined(field, b"abfgknps")),
-        b"020" | b"022" | b"024" | b"010" | b"086" => add_each(draft, "identifiers", b"a"),
-        b"130" | b"240" | b"245" | b"246" => heading("alternative_titles", b"abklmnprs"),
-        b"100" | b"110" | b"700" | b"710" | b"720" => heading("contributors", b"abcdq"),
-        b"111" | b"711" => heading("contributors", b"acdenq"),
-        b"250" => heading("edition", b"ab"),
-        b"260" | b"264" => {
-            for (key, code) in [("places", b"a"), ("publishers", b"b"), ("dates", b"c")] {
-                add_each(draft, key, code);
-            }
-        }
-        b"362" => heading("dates", b"a"),
-        b"300" => heading("extent", b"3abcefg"),
-        b"440" | b"490" | b"830" => heading("series", b"anpv"),
-        b"600" | b"610" | b"611" | b"630" | b"647" | b"648" | b"650" | b"651" => heading("subjects", b"abcdnpqtvxyz"),
-        b"653" => add_each(draft, "subjects", b"a"),
-        b"655" => heading("genres", b"avxyz"),
-        b"773" => heading("part_of", b"astbdg"),
-        b"520" => draft.add("description", joined(field, b"ab")),
-        b"505" => draft.add("notes", joined(field, b"agrt")),
-        b"351" | b"500" | b"501" | b"502" | b"504" | b"508" | b"511" | b"515" | b"518" | b"524" | b"530" | b"545"
-        | b"546" | b"550" | b"555" | b"580" => draft.add("notes", joined(field, b"3abcd")),
-        _ => {}
-    }
-}
-
-fn joined(field: &Field, codes: &[u8]) -> String {
-    let is_subject = codes.ends_with(b"vxyz");
-    let mut text = String::with_capacity(field.values(codes).map(|value| value.len() + 4).sum());
-    for (code, value) in field.subfields.iter().filter(|(code, _)| codes.contains(code)) {
-        let is_subdivision = is_subject && b"vxyz".contains(code) && !text.is_empty();
-        text.extend([if is_subdivision { " -- " } else { " " }, value]);
-    }
-    tidy(&text)
-}
-
-/// Drops the punctuation that introduces the next subfield. A full stop stays after an initial or a short abbreviation.
-fn without_end_punctuation(mut text: String) -> String {
-    let trimmed = text.trim_end_matches([' ', '/', ':', ';', ',', '=']);
-    let unstopped = trimmed.strip_suffix('.').filter(|rest| {
-        let letters = rest.chars().rev().take_while(|c| c.is_alphabetic()).count();
-        letters > 3 || rest.ends_with(|c: char| c.is_ascii_digit() || ")]".contains(c))
-    });
-    text.truncate(unstopped.unwrap_or(trimmed).len());
-    text
-}
-
-fn kind(record: &Record) -> &'static str {
-    match (record.leader(6), record.leader(7)) {
-        (_, b'c') => "collection",
-        (b'a', b's' | b'i') => "serial",
-        (b'a', b'a' | b'b') => "article",
-        (b'a', _) => "book",
-        (b't', _) => "manuscript",
-        (b'c' | b'd', _) => "score",
-        (b'e' | b'f', _) => "map",
-        (b'g', _) => "video",
-        (b'i' | b'j', _) => "sound recording",
-        (b'k', _) => "image",
-        (b'm', _) => "computer file",
-        (b'o' | b'p', _) => "mixed materials",
-        (b'r', _) => "object",
-        _ => "",
-    }
 }

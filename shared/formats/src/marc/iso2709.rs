@@ -1,12 +1,14 @@
 //! MARC's binary form. Records are cut at their terminators, since stated lengths are often wrong.
 
-use std::borrow::Cow;
 use std::io::BufRead;
 
+use fonds_model::Status;
 use fonds_model::native::Fault;
 
+use super::accents::Accents;
+use super::encoding::Encoding;
 use super::{Field, LEADER, LEADER_BYTES, Record, Tag, convert, marc8};
-use crate::input::RecordBuffer;
+use crate::input::{Input, RecordBuffer};
 use crate::{Context, Emit, Item};
 
 const RECORD_END: u8 = 0x1d;
@@ -14,7 +16,9 @@ const FIELD_END: u8 = 0x1e;
 const SUBFIELD_MARK: u8 = 0x1f;
 const ENTRY_BYTES: usize = 12;
 
-pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Result<()> {
+pub fn read(input: Input, context: Context, emit: Emit) -> anyhow::Result<()> {
+    let is_mislabelled = is_mislabelled(&input.head);
+    let mut input = input.buffered();
     let mut piece = RecordBuffer::default();
     let mut number = 0;
     loop {
@@ -30,13 +34,21 @@ pub fn read(mut input: impl BufRead, context: Context, emit: Emit) -> anyhow::Re
             let record;
             (record, rest) = first_record(&rest[start..]);
             number += 1;
-            emit(item(number, record, context))?;
+            emit(item(number, record, is_mislabelled, context))?;
         }
         if end.is_none() {
             return Ok(());
         }
         input.consume(1);
     }
+}
+
+/// Whether most of the first records that would be read as MARC-8 have a misplaced accent. Then none is trusted,
+/// since some Latin-1 makes sense as MARC-8: `marées` is `marěs`.
+fn is_mislabelled(head: &[u8]) -> bool {
+    let records = head.split(|&byte| byte == RECORD_END).map(<[u8]>::trim_ascii_start);
+    let marc8 = records.filter(|record| Encoding::of(record, None) == Encoding::Marc8);
+    marc8.map(|record| if Accents::of(record).any_misplaced() { 1 } else { -1 }).sum::<i32>() > 0
 }
 
 /// Splits off the first record. If it has lost its terminator, it ends at the next leader, so the next record is kept.
@@ -53,14 +65,14 @@ fn number(digits: &[u8]) -> Option<usize> {
     digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + usize::from(digit - b'0')))
 }
 
-fn item(number: u64, bytes: &[u8], context: Context) -> Item {
+fn item(number: u64, bytes: &[u8], is_mislabelled: bool, context: Context) -> Item {
     let Some(raw_fields) = raw_fields(bytes) else {
         let cause = "this MARC record is cut short, or its directory does not match its fields; export it again";
         return Item::excerpt(number, Fault::new(cause), bytes);
     };
-    // Exports often say MARC-8 and hold UTF-8. MARC-8's accents are never valid as UTF-8.
-    let is_utf8 = str::from_utf8(bytes).is_ok();
-    let decode = |text| decode(text, is_utf8 || bytes[9] == b'a');
+    let configured = context.settings.marc.encoding;
+    let encoding = Encoding::of(bytes, configured);
+    let decode = |text| encoding.decode(text);
     let mut fields = vec![Field::control(LEADER, String::from_utf8_lossy(&bytes[..LEADER_BYTES]))];
     fields.extend(raw_fields.into_iter().map(|(tag, content)| {
         if tag.starts_with(b"00") {
@@ -71,26 +83,37 @@ fn item(number: u64, bytes: &[u8], context: Context) -> Item {
         let subfields = parts.filter_map(<[u8]>::split_first).map(|(&code, text)| (code, decode(text))).collect();
         Field { tag, indicators, subfields }
     }));
-    let may_be_garbled = !is_utf8 || memchr::memchr(marc8::ESCAPE, bytes).is_some();
     let mut draft = match convert::draft(number, &Record::new(fields), context) {
         Ok(draft) => draft,
         Err(reject) => return reject,
     };
-    if may_be_garbled && draft.json().contains(char::REPLACEMENT_CHARACTER) {
-        let encoding = if bytes[9] == b'a' { "UTF-8" } else { "MARC-8" };
-        let cause = format!("not valid {encoding}, which its leader states; mend the characters shown as \u{fffd}");
-        return draft.rejected(number, Fault::new(cause));
+    let is_doubtful =
+        configured.is_none() && encoding == Encoding::Marc8 && (is_mislabelled || Accents::of(bytes).half_misplaced());
+    let may_be_invalid = str::from_utf8(bytes).is_err() || memchr::memchr(marc8::ESCAPE, bytes).is_some();
+    let published = if may_be_invalid { draft.json() } else { String::new() };
+    let is_invalid = published.contains(char::REPLACEMENT_CHARACTER);
+    if !is_invalid && (!is_doubtful || published.is_ascii()) {
+        return draft.item(number, None);
     }
-    draft.item(number, None)
+    let fault = garbled(encoding, is_invalid);
+    if draft.status == Status::Suppressed {
+        // Its text is never shown, and rejecting it would leave an earlier version public.
+        draft.warnings.push(fault);
+        draft.item(number, None)
+    } else if is_invalid && !is_doubtful {
+        draft.rejected(number, fault)
+    } else {
+        Item::excerpt(number, fault, format!("{} {}", draft.id, draft.title).as_bytes())
+    }
 }
 
-fn decode(text: &[u8], is_unicode: bool) -> Cow<'_, str> {
-    // Conversions to UTF-8 leave MARC-8's escapes and character references behind.
-    let is_marc8 = if text.is_ascii() { memchr::memchr2(marc8::ESCAPE, b'#', text).is_some() } else { !is_unicode };
-    if is_marc8 {
-        return marc8::decode(text).into();
-    }
-    str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed)
+fn garbled(encoding: Encoding, is_invalid: bool) -> Fault {
+    let advice = "name the file's encoding with `encoding` under [marc], such as \"windows-1252\" or \"marc-8\"";
+    Fault::new(if is_invalid {
+        format!("not valid {}; {advice}, or mend the characters shown as \u{fffd}", encoding.name())
+    } else {
+        format!("its leader states MARC-8, but its accents do not look like that; {advice}")
+    })
 }
 
 fn raw_fields(bytes: &[u8]) -> Option<Vec<(Tag, &[u8])>> {

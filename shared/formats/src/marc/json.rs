@@ -46,6 +46,11 @@ pub fn item(line: u64, text: &str, context: Context) -> Option<Item> {
     }
     holds_marc(&whole).then_some(())?;
 
+    // FOLIO keeps a record's earlier generations, which lack any suppression that came later.
+    if whole["state"] == "OLD" && whole["parsedRecord"].is_object() {
+        let cause = "FOLIO marks this version of the record OLD, so it is left out; export only those that are ACTUAL";
+        return Some(Item::Bad { line, fault: Fault::new(cause), text: String::new() });
+    }
     let content = whole.pointer("/parsedRecord/content").unwrap_or(&whole);
     let unquoted = quoted_json(content);
     let Some(fields) = fields(unquoted.as_ref().unwrap_or(content)) else {
@@ -87,7 +92,9 @@ fn quoted_json(value: &Value) -> Option<Value> {
 fn fields(record: &Value) -> Option<Vec<Field<'_>>> {
     // A leader may start with five blanks in place of its length, so it is trimmed only if it is too long.
     let leader = record["leader"].as_str().map(|text| if text.len() > LEADER_BYTES { text.trim() } else { text });
-    let leader = leader.map(|text| Some(Field::control(LEADER, text.into())));
+    // If its characters have shifted, the mark of a deletion would be missed.
+    let is_sound = |text: &str| text.is_empty() || (text.is_ascii() && text.len() > LEADER_BYTES - 5);
+    let leader = leader.map(|text| is_sound(text).then(|| Field::control(LEADER, text.into())));
     leader.into_iter().chain(entries(&record["fields"])?.map(|(tag, content)| field(tag, content))).collect()
 }
 

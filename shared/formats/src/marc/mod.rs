@@ -1,6 +1,9 @@
 //! MARC 21. All three of its forms are read into one `Record`, so they give the same output.
 
+mod accents;
 mod convert;
+mod describe;
+mod encoding;
 pub mod iso2709;
 pub mod json;
 mod linking;
@@ -9,6 +12,7 @@ pub mod marcxml;
 mod matching;
 mod oclc;
 mod suppression;
+mod years;
 
 use serde::Deserialize;
 
@@ -20,6 +24,8 @@ use crate::marc_record::{Field, LEADER, LEADER_BYTES, Record, Selector, Tag};
 pub struct Settings {
     /// Where a record's local id is, if not in 001.
     id: Option<Selector>,
+    /// The encoding of binary records, in place of the one that their leaders state.
+    encoding: Option<encoding::Encoding>,
     /// Whether standard numbers and 776 give links.
     default_links: bool,
     /// Whether 773 gives a parent.
@@ -35,6 +41,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             id: None,
+            encoding: None,
             default_links: true,
             default_parents: true,
             match_descriptions: false,

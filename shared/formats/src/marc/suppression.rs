@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Field, Record, Settings};
 use crate::draft::Draft;
-use crate::links::Condition;
+use crate::rules::{Condition, Original};
 
 /// A configured rule that hides the records that meet its condition.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,30 +29,20 @@ pub enum Hides {
 
 /// The most that any rule or flag hides, or `None` if the record is public.
 pub fn hides(record: &Record, draft: &Draft, settings: &Settings) -> Option<Hides> {
-    let by_rules = settings.suppress.iter().filter(|rule| rule.condition.holds(draft, Some(record), None));
+    let by_rules = settings.suppress.iter().filter(|rule| rule.condition.holds(draft, Original::Marc(record)));
     let is_flagged = settings.default_suppress
-        && (folio_fields(record).any(|field| is_set(field, b"t"))
-            || (is_from_koha(record) && record.tagged(b"942").any(|field| is_set(field, b"n"))));
+        && (record.folio_fields().any(|field| field.is_set(b"t"))
+            || (is_from_koha(record) && record.tagged(b"942").any(|field| field.is_set(b"n"))));
     by_rules.map(|rule| rule.hides).chain(is_flagged.then_some(Hides::Record)).max()
 }
 
 /// The fields that are not flagged. FOLIO adds an 856 for each online copy, and flags those of suppressed copies.
 pub fn unflagged_fields<'a>(record: &'a Record, settings: &Settings) -> impl Iterator<Item = &'a Field<'a>> {
-    let has_flags = settings.default_suppress && folio_fields(record).next().is_some();
-    record.fields.iter().filter(move |field| !(has_flags && &field.tag == b"856" && is_set(field, b"t")))
-}
-
-/// FOLIO marks its own 999 with two indicators that MARC does not use.
-fn folio_fields<'a>(record: &'a Record) -> impl Iterator<Item = &'a Field<'a>> {
-    record.tagged(b"999").filter(|field| &field.indicators == b"ff")
+    let has_flags = settings.default_suppress && record.folio_fields().next().is_some();
+    record.fields.iter().filter(move |field| !(has_flags && &field.tag == b"856" && field.is_set(b"t")))
 }
 
 /// Koha writes its record numbers in 999 $c and $d.
 fn is_from_koha(record: &Record) -> bool {
     record.tagged(b"999").flat_map(|field| field.values(b"cd")).any(|number| number.trim().parse::<u64>().is_ok())
-}
-
-/// A value that is not known to mean "no" counts as set.
-fn is_set(field: &Field, code: &[u8; 1]) -> bool {
-    field.values(code).any(|value| !["", "0", "n", "no", "false"].contains(&value.trim().to_lowercase().as_str()))
 }

@@ -20,7 +20,11 @@ fn stem(file_name: &str) -> &str {
 
 /// Whether DMS gives this name to a file of a table's full load.
 pub fn is_full_load(file_name: &str) -> bool {
-    let counter = stem(file_name).strip_prefix("LOAD").filter(|counter| counter.len() >= 5);
+    let stem = stem(file_name);
+    // A parallel load from a database with no partitions puts a segment's number first: `SEGMENT1_LOAD00000001`.
+    let after_segment = stem.strip_prefix("SEGMENT").map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let counter = after_segment.map_or(stem.strip_prefix("LOAD"), |rest| rest.strip_prefix("_LOAD"));
+    let counter = counter.filter(|counter| counter.len() >= 5);
     counter.is_some_and(|counter| counter.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
@@ -45,8 +49,15 @@ impl File {
             "I".to_owned()
         } else {
             let is_longer = |cells: &[String]| cells.len() > layout.names.len();
-            let has_operation = !self.is_load || (is_longer(cells) && cells[0] == "I");
-            let operation = if has_operation { cells.remove(0) } else { String::new() };
+            let has_operation = if self.is_load {
+                is_longer(cells) && cells[0] == "I"
+            } else {
+                // With CdcInsertsOnly, changes have no operation. A short row that starts with one is not taken for
+                // such a row, or a deletion would be loaded as a record.
+                ["I", "U", "D"].iter().any(|operation| operation.eq_ignore_ascii_case(&cells[0]))
+                    || (is_longer(cells) && time::parse(&cells[0]).is_none())
+            };
+            let operation = if has_operation { cells.remove(0) } else { "I".to_owned() };
             // The column that TimestampColumnName adds.
             if is_longer(cells) && time::parse(&cells[0]).is_some() {
                 cells.remove(0);

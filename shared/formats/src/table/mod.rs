@@ -18,10 +18,10 @@ use serde::Deserialize;
 
 use crate::draft::Draft;
 use crate::input::Input;
-use crate::{Emit, Item, Origin, links};
+use crate::{Emit, Item, Origin, rules};
 use cells::Cells;
 use layout::{Kind, Layout};
-use rows::{Row, Rows};
+use rows::{End, Row, Rows};
 
 pub use atom::is_atom_draft;
 pub use dms::is_full_load;
@@ -63,18 +63,26 @@ pub fn read(input: Input, origin: Origin, settings: &crate::Settings, emit: Emit
     let mut rows = Rows::new(input.buffered(), table.layout.separator);
     let item = |(line, mut draft): (u64, Draft)| {
         if draft.status != Status::Deleted {
-            links::apply(&settings.links, &mut draft, None);
+            rules::apply(settings, &mut draft);
         }
         draft.item(line, None)
     };
     // Each record is held until the next row is read, because in AtoM's export that row may be its translation.
     let mut held: Option<(u64, Draft)> = None;
-    let (mut number, mut has_warned) = (0, false);
+    let (mut number, mut has_warned, mut has_short_rows) = (0, false, false);
     while let Some(mut row) = rows.next_row()? {
-        if table.layout.is_heading(&row) {
+        if table.layout.is_heading(&row) && row.end != End::Quotation {
             continue;
         }
         number += 1;
+        // Some programs leave out a row's last empty cells, but then they do so in other rows too.
+        let is_short = row.cells.len() < table.layout.names.len();
+        if is_short && row.end == End::File && number > 1 && !has_short_rows {
+            let cause =
+                "the file ends before this row's last cell; if it is cut short, copy it again, or else end the line";
+            row.fault.get_or_insert_with(|| Fault::new(cause));
+        }
+        has_short_rows |= is_short;
         let outcome = table.draft(&mut row, number);
         let is_translation_of = |original: &Draft| is_atom && outcome.as_ref().is_ok_and(|new| new.id == original.id);
         held.take_if(|(_, draft)| !is_translation_of(draft)).map(item).map_or(Ok(()), &mut *emit)?;
@@ -107,7 +115,12 @@ impl Table<'_> {
     /// The record in the table's `number`th row, or its reject.
     fn draft(&self, row: &mut Row, number: u64) -> Result<Draft, Item> {
         let aligned = align(row, &self.layout, self.dms.as_ref());
-        let is_deletion = aligned.map_err(|fault| Item::excerpt(row.line, fault, row.cells.join(",").as_bytes()))?;
+        let is_deletion = aligned.map_err(|fault| {
+            // A reject with no text would count only as a warning.
+            let text =
+                if row.cells.iter().all(String::is_empty) { "an empty row".to_owned() } else { row.cells.join(",") };
+            Item::excerpt(row.line, fault, text.as_bytes())
+        })?;
         let cells = Cells { positions: &self.layout.positions, cells: &row.cells };
         let mut draft = Draft::default();
         let outcome = match self.layout.kind {

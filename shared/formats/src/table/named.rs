@@ -6,15 +6,7 @@ use fonds_model::native::{FIELDS, Fault};
 
 use super::Settings;
 use super::cells::{Cells, SIMPLE_FIELDS, check_id, folded, parent_id, set_field};
-use crate::draft::{Datum, Draft, qualified};
-
-/// The keys of `data` that the other readers write.
-#[rustfmt::skip]
-const KEYS: [&str; 23] = [
-    "access_restrictions", "alternative_titles", "containers", "contributors", "dates", "description", "edition",
-    "extent", "genres", "holdings", "identifiers", "languages", "notes", "part_of", "places", "publishers", "reference",
-    "related_urls", "repository", "series", "subjects", "urls", "use_restrictions",
-];
+use crate::draft::{Datum, Draft, KEYS, qualified};
 
 /// Other names that are public in any catalogue.
 #[rustfmt::skip]

@@ -1,6 +1,6 @@
 //! The rows of a CSV or TSV file, each in bounded memory.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Chain};
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use fonds_model::native::Fault;
@@ -17,11 +17,23 @@ pub struct Row {
     pub cells: Vec<String>,
     /// Why the cells cannot be trusted.
     pub fault: Option<Fault>,
+    pub end: End,
+}
+
+/// What ends a row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Line,
+    /// The file ends, with no line end.
+    File,
+    /// The file ends inside a quotation.
+    Quotation,
 }
 
 /// Reads a table one row at a time.
 pub struct Rows<R> {
-    input: R,
+    /// The file, and then one more line end. Only an open quotation can keep a row going past that.
+    input: Chain<R, &'static [u8]>,
     parser: Reader,
     lines: LineCounter,
     /// The row's cells end to end, and where each ends.
@@ -32,6 +44,7 @@ pub struct Rows<R> {
 impl<R: BufRead> Rows<R> {
     pub fn new(input: R, separator: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).build();
+        let input = io::Read::chain(input, &b"\n"[..]);
         Self { input, parser, lines: LineCounter::new(), bytes: RecordBuffer::default(), ends: Vec::new() }
     }
 
@@ -53,6 +66,7 @@ impl<R: BufRead> Rows<R> {
         loop {
             let input = self.input.fill_buf()?;
             let (result, read, written) = self.parser.read_field(input, &mut output);
+            let is_past_end = input.is_empty();
             let blank = input[..read].iter().take_while(|byte| b"\r\n".contains(byte)).count();
             self.lines.pass(&input[..blank]);
             if blank < read {
@@ -75,17 +89,27 @@ impl<R: BufRead> Rows<R> {
                     if record_end {
                         // The library lets a stray quotation mark swallow the rows after it.
                         let is_unclosed = spans_lines && quotes % 2 == 1;
-                        return Ok(Some(self.row(first_line.unwrap_or(self.lines.line), is_unclosed)));
+                        let end = match self.input.get_ref() {
+                            _ if is_past_end => End::Quotation,
+                            (_, []) => End::File,
+                            _ => End::Line,
+                        };
+                        return Ok(Some(self.row(first_line.unwrap_or(self.lines.line), is_unclosed, end)));
                     }
                 }
             }
         }
     }
 
-    fn row(&self, line: u64, is_unclosed: bool) -> Row {
+    fn row(&self, line: u64, is_unclosed: bool, end: End) -> Row {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         let raw_cells = starts.zip(&self.ends).map(|(start, &end)| &self.bytes.bytes[start..end]);
-        let fault = if is_unclosed {
+        let fault = if end == End::Quotation {
+            let cause = "a quotation mark is not closed before the file ends";
+            Some(Fault::new(format!(
+                "{cause}; if the file is cut short, copy it again, or else close or double the mark"
+            )))
+        } else if is_unclosed {
             let cause = "a quotation mark is not closed, so the rows from here to line";
             Some(Fault::new(format!("{cause} {} were read as one; close or double it", self.lines.line)))
         } else if self.bytes.overflowed {
@@ -98,6 +122,6 @@ impl<R: BufRead> Rows<R> {
             text if text.contains('\r') => text.replace("\r\n", "\n").replace('\r', "\n"),
             text => text.to_owned(),
         };
-        Row { line, cells: raw_cells.map(cell).collect(), fault }
+        Row { line, cells: raw_cells.map(cell).collect(), fault, end }
     }
 }

@@ -1,9 +1,7 @@
 //! Expands XML entity references. Nothing is ever fetched, so a reference that cannot be resolved stays as written.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
@@ -11,23 +9,22 @@ use fonds_model::limits::RECORD_BYTES;
 use quick_xml::escape::resolve_html5_entity;
 use regex::Regex;
 
+use crate::budget::Budget;
+
 const NAME_BYTES: usize = 64;
 /// What a file's own entities may add to it, as a multiple of its size.
 const EXPANSION_RATIO: u64 = 100;
 const RATIO_APPLIES_FROM: u64 = 1 << 20;
 
 /// The entities that a file declares, with limits on how much they may expand it.
-pub struct Entities {
+pub struct Entities<'a> {
     declared: HashMap<String, String>,
-    /// The bytes that declared entities have added so far.
-    added: u64,
-    file_bytes: Rc<Cell<u64>>,
+    budget: &'a Budget,
 }
 
-impl Entities {
-    /// `file_bytes` says how much of the file has been read.
-    pub fn new(file_bytes: Rc<Cell<u64>>) -> Self {
-        Self { declared: HashMap::new(), added: 0, file_bytes }
+impl<'input> Entities<'input> {
+    pub fn new(budget: &'input Budget) -> Self {
+        Self { declared: HashMap::new(), budget }
     }
 
     /// Reads the entities in a DOCTYPE. Each value is expanded once, using only earlier ones, so none can recurse.
@@ -60,9 +57,10 @@ impl Entities {
         for part in rest.split('&') {
             match reference(part) {
                 Some((name, rest)) if let Some(value) = self.declared.get(name) => {
-                    self.added += value.len() as u64;
+                    let Budget { entity_bytes, file_bytes, .. } = self.budget;
+                    entity_bytes.update(|added| added + value.len() as u64);
                     ensure!(
-                        self.added <= RATIO_APPLIES_FROM.max(self.file_bytes.get() * EXPANSION_RATIO),
+                        entity_bytes.get() <= RATIO_APPLIES_FROM.max(file_bytes.get() * EXPANSION_RATIO),
                         "line {line}: entities expand the file to more than {EXPANSION_RATIO} times its size; {ADVICE}"
                     );
                     ensure_fits(out.len() + value.len(), line)?;

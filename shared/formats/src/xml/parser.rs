@@ -32,7 +32,7 @@ pub struct Parser<'a> {
     reader: quick_xml::Reader<LimitedInput<'a>>,
     markup: Vec<u8>,
     text: RecordBuffer,
-    entities: Entities,
+    entities: Entities<'a>,
     /// The names of the open elements, outermost first.
     open: Vec<String>,
     /// How many `End` tokens to give before reading more.
@@ -46,7 +46,7 @@ pub struct Parser<'a> {
 impl<'a> Parser<'a> {
     pub fn new(input: Input<'a>) -> anyhow::Result<Self> {
         let encoding = declared_encoding(&input.head)?;
-        let entities = Entities::new(input.file_bytes.clone());
+        let entities = Entities::new(input.budget);
         let input =
             LimitedInput { input: input.decoded(encoding)?.buffered(), lines: LineCounter::new(), allowance: 0 };
         let mut reader = quick_xml::Reader::from_reader(input);

@@ -22,6 +22,9 @@ fn every_way_of_saving_gives_the_same_records() {
         format!("[\n{first},\n{second}\n]\n").into_bytes(),
         format!("{:#}", Value::from(expected.clone())).into_bytes(),
         indented.join("\n").into_bytes(),
+        format!("{{\"records\":[{first},{second}]}}").into_bytes(),
+        format!("{:#}", json!({"errors": [], "results": expected, "total": {"records": [2]}})).into_bytes(),
+        format!("{{\"works\":[{first}]}}\n{{\"works\":[]}}\n{{\"works\":[{second}],\"next\":null}}\n").into_bytes(),
     ] {
         assert_eq!(read(&saved).clean(), expected, "{}", saved.escape_ascii());
     }
@@ -55,6 +58,33 @@ fn a_damaged_array_keeps_what_came_before_and_says_where() {
 }
 
 #[test]
+fn a_wrapped_list_is_streamed_and_must_be_closed() {
+    let record = format!("{{\"id\":\"a\",\"records\":[{{\"id\":\"part\"}}],\"x\":\"{}\"}}", "x".repeat(1 << 20));
+    let list = [record.as_str(); 5].join(",");
+    assert_eq!(read(format!("{{\"records\":[{list}]}}")).ids(), ["a"; 5]);
+    read(format!("{{\"records\":[{list}]")).complains("never closed");
+    read(format!("{{\"records\":[{list}],\"id\":\"b\"}}")).complains("an id or a title of its own");
+    read(format!("{{\"rows\":[{list}]}}")).complains("jq -c '.rows[]'");
+}
+
+#[test]
+fn another_wrapper_is_refused_as_one_and_a_record_is_never_unwrapped() {
+    for (text, cause) in [
+        (r#"{"items":[{"id":"a"}]}"#, "wraps a list of records; unwrap it with jq -c '.items[]'"),
+        (r#"{"response":{"n":1,"the docs":[{"id":"a"}]}}"#, r#"'.response."the docs"[]'"#),
+        (r#"{"bibs":[{"leader":"00000nam a2200000 a 4500","fields":[]}]}"#, "'.bibs[]'"),
+        (r#"{"works":[{"id":"a"}],"title":"No id"}"#, "missing"),
+        (r#"{"id":"job1","records":[{"id":"a","status":"suppressed"}]}"#, "jq -c '.records[]'"),
+        (r#"{"records":[],"deleted":[{"id":"b","status":"deleted"}]}"#, "jq -c '.deleted[]'"),
+    ] {
+        let output = read(text);
+        output.complains(cause);
+        assert!(output.records.is_empty());
+    }
+    assert_eq!(read(r#"{"works":[{"id":"part"}],"id":"a"}"#).ids(), ["a"]);
+}
+
+#[test]
 fn a_source_is_given_only_to_records_with_none() {
     let lines = "{\"id\":\"a\"}\n{\"id\":\"b\",\"Source\":\"own\"}\n{\"source\":null,\"id\":\"c\"} ";
     let output = read_as(lines.as_bytes(), "file", Some("given"), &Settings::default());
@@ -66,7 +96,7 @@ fn a_source_is_given_only_to_records_with_none() {
 fn a_gzip_bomb_and_a_cut_gzip_are_refused() {
     read(gzip(&[b' '; 4 << 20]).repeat(1000)).complains("400 times its size");
     read(&gzip(LINES.as_bytes())[..30]).complains("cut short");
-    read(b"PK\x03\x04rest").complains("workbook");
+    read(b"\xfd7zXZ\0rest").complains("xz");
 }
 
 #[test]

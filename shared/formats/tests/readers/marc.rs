@@ -14,7 +14,8 @@ fn the_three_encodings_agree_and_hold_nothing_private() {
     let expected = json!({
         "id": "marc/b1", "source": "marc", "modified": "2024-02-01T09:30:00Z", "type": "book", "links": ["oclc:101"],
         "cites": [titled_number], "title": "Fog signals : a handbook",
-        "data": {"contributors": ["Marlowe, Inés"], "dates": ["1911"], "subjects": ["Lighthouses -- History"]},
+        "data": {"contributors": ["Marlowe, Inés"], "dates": ["1911"], "subjects": ["Lighthouses -- History"],
+            "contributor_details": [{"label": "Marlowe, Inés", "roles": ["author"]}], "standard_numbers": ["oclc:101"]},
     });
     assert_eq!(read(example("marc.xml")).clean()[0], expected);
     for (leader, name) in [("nam a", "Ine\u{301}s".as_bytes()), ("nam  ", b"In\xe2es"), ("nam  ", "Inés".as_bytes())] {
@@ -118,7 +119,8 @@ fn settings_choose_the_id_and_what_is_suppressed() {
     let record = iso2709("nam a", &[b"035  $a(OCoLC)5", b"942  $n1", b"999  $c77"]);
     assert_eq!(read(&record).ids(), ["marc/oclc:5"]);
     let config = "[marc]\nid = '999$c'\ndefault_links = false\nsuppress = [{ field = '942$n', matches = '1' }]";
-    let expected = json!({"id": "marc/77", "source": "marc", "status": "suppressed", "type": "book"});
+    let expected = json!({"id": "marc/77", "source": "marc", "status": "suppressed", "type": "book",
+        "data": {"standard_numbers": ["oclc:5"]}});
     assert_eq!(configured(&record, config).clean(), [expected]);
 }
 
@@ -214,12 +216,18 @@ fn marc_in_json_is_read_as_marc() {
         record.to_string(),
         format!("{record:#}"),
         json!([record]).to_string(),
+        json!({"sourceRecords": [{"recordId": "u1", "parsedRecord": {"content": record}}], "totalRecords": 1})
+            .to_string(),
         record.to_string().replace("00000nam", " 00000nam"),
         json!({"id": "u1", "parsedRecord": {"content": record}, "deleted": false}).to_string(),
         json!({"id": "u1", "parsedRecord": {"content": record.to_string()}}).to_string(),
     ] {
         assert_eq!(read(&file).clean(), std::slice::from_ref(&expected), "{file}");
     }
+    assert_eq!(read(fault("marc-in-json.jsonl")).clean()[0]["title"], "Kelp farming");
+    let superseded = read(json!({"parsedRecord": {"content": record}, "state": "OLD"}).to_string());
+    superseded.complains("OLD");
+    assert!(superseded.records.is_empty());
     for hidden in [
         json!({"parsedRecord": {"content": record}, "additionalInfo": {"suppressDiscovery": true}}),
         json!({"parsedRecord": {"content": record}, "deleted": true}),
@@ -238,6 +246,7 @@ fn marc_in_any_other_json_is_not_taken_for_a_native_record() {
         json!({"id": "a", "data": marc_in_json()}),
         json!({"id": "a", "records": [marc_in_json()]}),
         json!({"id": "a", "marc": marc_in_json().to_string()}),
+        json!({"leader": "dam a2200000 a 4500", "fields": marc_in_json()["fields"]}),
         json!({"id": "a", "rawRecord": {"content": "STAFFONLY"}}),
         json!({"id": "a", "leader": leader, "fields": [["541", "0", " ", [["a", "STAFFONLY"]]]]}),
         json!({"id": "a", "leader": leader, "fields": [{"001": "a"}, {"999": {"subfields": {"t": "1"}}}]}),
@@ -253,4 +262,9 @@ fn marc_in_any_other_json_is_not_taken_for_a_native_record() {
     let native = json!({"id": "a", "leader": "Inés Marlowe", "fields": [{"name": "Optics", "subfields": ["Lenses"]}]});
     assert_eq!(read(native.to_string()).clean()[0]["data"]["leader"], "Inés Marlowe");
     assert_eq!(read(json!({"id": "a", "data": {"marc": marc_in_json()}}).to_string()).ids(), ["a"]);
+}
+
+#[test]
+fn a_file_of_deletions_with_no_subfields_is_still_marc() {
+    assert_eq!(read(iso2709("dam a", &[b"0017"])).statuses(), ["deleted"]);
 }

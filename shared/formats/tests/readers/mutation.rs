@@ -31,6 +31,8 @@ fn originals() -> Vec<(&'static str, Vec<u8>)> {
         ("file", example("marc.xml")),
         ("file", oai_page(&format!("<ListRecords>{}</ListRecords>", harvested.concat()))),
         ("file", String::from_utf8(fault("marc-in-json-with-id.jsonl")).unwrap()),
+        ("file", String::from_utf8(fault("oai-escaped-html.xml")).unwrap()),
+        ("file", format!("{{\"n\": 1, \"results\": [{work}, {{\"id\": \"a\"}}], \"next\": []}}")),
         ("file", example("sheet.csv")),
         ("file", example("objects.csv")),
         ("file", "legacyId,parentId,title,eventStartDates\n1,,A,1900-00-00\n1,,B,\n,1,\"C\nD\",\n".to_owned()),
@@ -39,8 +41,12 @@ fn originals() -> Vec<(&'static str, Vec<u8>)> {
         ("file", format!("{work}\n{{\"id\":\"a\"}}\r\n{{\"id\":\"b\"}}\n")),
         ("file", format!("[\n {work},\n {{\n  \"id\": \"a\\\\\"\n }}\n]")),
     ];
+    let (marc, sheet) = (iso2709("nam  ", &marc8).repeat(3), example("sheet.csv"));
+    let members: [(&str, &[u8]); 3] =
+        [("a.mrc", &marc), ("in.zip", &zip(&[("b.csv", sheet.as_bytes())])), ("c.gz", &fault("marcxml.tar.gz"))];
+    let archives = [tar(&members), gzip(&tar(&members)), zip(&members)];
     let binary =
-        [iso2709("nam  ", &marc8).repeat(3), gzip(example("sheet.csv").as_bytes()), utf16(&example("sheet.csv"))];
+        [marc.clone(), gzip(sheet.as_bytes()), utf16(&sheet), fault("marc-latin1.mrc")].into_iter().chain(archives);
     texts.map(|(name, text)| (name, text.into_bytes())).into_iter().chain(binary.map(|bytes| ("file", bytes))).collect()
 }
 

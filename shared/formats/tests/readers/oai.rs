@@ -73,3 +73,21 @@ fn folio_flags_its_dublin_core_among_the_rights() {
     let shown = dublin_core("rights", "discovery not suppressed");
     assert!(shown["status"].is_null() && shown["data"].is_null());
 }
+
+#[test]
+fn escaped_html_becomes_plain_text() {
+    let record = read(fault("oai-escaped-html.xml")).clean().remove(0);
+    assert_eq!(record["title"], "Silt & sand in the Orre");
+    assert_eq!(record["data"]["description"], "Café owners were asked. Depth < 2 m.");
+    let title = |text: &str| dublin_core("title", &format!("<![CDATA[{text}]]>"))["title"].clone();
+    for (html, text) in [
+        ("<P class=a>H<sub>2</sub>O&nbsp;&#8212;</P><p><a href='x>y'>here</a></p>", "H2O — here"),
+        ("<style>p {}</style>Tides<!-- staff only --><jats:p>&lt;b&gt;</jats:p>", "Tides <b>"),
+    ] {
+        assert_eq!(title(html), text);
+    }
+    for text in ["a<b and c>d", "Reports <1990-1995>", "Ann <a@example.org>", "R&D; ?a=1&copy=2", "The <ead> tag"] {
+        assert_eq!(title(text), text);
+    }
+    assert!(dublin_core("description", "&lt;p&gt;Submitted by A&lt;/p&gt;")["data"].is_null());
+}

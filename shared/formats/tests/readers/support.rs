@@ -12,6 +12,8 @@ pub struct Output {
     pub records: Vec<Value>,
     /// Line, cause and text.
     pub rejects: Vec<(u64, String, String)>,
+    /// The member of an archive that each reject is in. Its line is then the one in that member.
+    pub reject_members: Vec<String>,
     /// The id and cause of each warning on a record that loaded.
     pub warnings: Vec<(String, String)>,
     pub whole_sets: Vec<String>,
@@ -71,7 +73,8 @@ pub fn read_as(input: impl Read, name: &str, source: Option<&str>, settings: &Se
                 output.records.push(serde_json::from_str(&native::write(&record)).unwrap_or_default());
             }
             Item::Invalid { line, fault, text, .. } | Item::Bad { line, fault, text } => {
-                output.rejects.push((line, fault.cause, text));
+                output.reject_members.extend(fault.member.as_deref().map(str::to_owned));
+                output.rejects.push((fonds_model::line::within(line), fault.cause, text));
             }
             Item::WholeSet(set) => output.whole_sets.push(set),
         }
@@ -117,6 +120,27 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
+}
+
+/// A tar archive of files, each with its path and content.
+pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (path, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        builder.append_data(&mut header, path, *content).unwrap();
+    }
+    builder.into_inner().unwrap()
+}
+
+/// A zip archive as macOS and Java write one, with each file's size after its content.
+pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = zip::ZipWriter::new_stream(Vec::new());
+    for (path, content) in files {
+        writer.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
+        writer.write_all(content).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
 }
 
 pub fn utf16(text: &str) -> Vec<u8> {

@@ -12,7 +12,7 @@ fn every_way_of_saving_gives_the_same_records() {
         [json!({"id": "1", "title": "Café, north", "data": data}), json!({"id": "2", "title": "Quay", "parent": "1"})];
     for saved in [
         plain.into(),
-        "\u{feff}sep=;\r\n ID ;Title;PARENT;subjects;\r\n1;Café, north;;Ships|Piers;\r\n;;;;\r\n2;Quay;1.0".into(),
+        "\u{feff}sep=;\r\n ID ;Title;PARENT;subjects;\r\n1;Café, north;;Ships|Piers;\r\n;;;;\r\n2;Quay;1.0;".into(),
         utf16("Harbour list\n\nid\ttitle\tparent\tsubjects\n1\tCafé, north\t\tShips|Piers\n2\tQuay\t1\t\n"),
         plain.replace("2,Quay", "id,title,parent,Subjects\n2,Quay").into_bytes(),
     ] {
@@ -61,6 +61,28 @@ fn a_bad_row_is_rejected_alone() {
     read("id,title\n1,\"Open\n2,B\n3,\"C\"\n").complains("not closed");
     read("id,title,Title\n1,A,B\n").complains("two columns");
     read("key,name\n1,A\n").complains("no column is named `id`");
+}
+
+#[test]
+fn the_row_in_which_a_file_is_cut_is_rejected() {
+    for (file, cause) in [
+        (fault("cut-in-quote.csv"), "not closed before the file ends"),
+        (b"id,title\n1,A\n2,\"Two\nli".into(), "not closed before the file ends"),
+        (b"id,title\n1,A\n2,\"A \"\"B\"\"\n".into(), "not closed before the file ends"),
+        (b"id,title\n1,A\n\"".into(), "not closed before the file ends"),
+        (b"id,title,status\n1,A,\n2,Closed fi".into(), "before this row's last cell"),
+    ] {
+        let output = read(file);
+        output.complains(cause);
+        assert_eq!((output.ids(), output.reject_lines()), (vec!["1"], vec![3]));
+        assert!(!output.rejects[0].2.is_empty(), "it is no mere warning");
+    }
+    assert!(read("id,\"title\n1,A\n").rejects.iter().any(|(_, cause, _)| cause.contains("not closed")));
+    for whole in
+        ["id,title\n1,A\n2,5\" disk", "id,title\n1,A\n2,\"B\"", "id,title,type\n1,A\n2,B", "id,title,type\n1,A,\n2,B\r"]
+    {
+        assert_eq!(read(whole).clean().len(), 2, "{whole}");
+    }
 }
 
 #[test]
@@ -122,6 +144,19 @@ fn dms_headers_operations_and_timestamps_change_nothing() {
     dms("bibs/20240201-093000000.csv", "X,1,A,\n").complains("not I, U or D");
     dms("bibs/20240201-093000000.csv", "U,1,A\n").complains("2 cells for 3 columns");
     assert!(dms("readers/LOAD00000001.csv", "1,Ann,Secret\n").error.is_some(), "an unmapped table is not read");
+}
+
+#[test]
+fn a_segment_is_part_of_a_full_load() {
+    assert_eq!(dms("bibs/SEGMENT12_LOAD0000000A.csv", "1,Knots,\n"), dms("bibs/LOAD00000001.csv", "1,Knots,\n"));
+}
+
+#[test]
+fn changes_need_no_operation() {
+    let expected = dms("bibs/20240201-093000000.csv", "I,1,Knots,\n").clean();
+    for rows in ["1,Knots,\n", "2024-02-01 09:30:00.000000,1,Knots,\n", "ID,TITLE,ISBN\n1,Knots,\n"] {
+        assert_eq!(dms("bibs/20240201-093000000.csv", rows).clean(), expected, "{rows}");
+    }
 }
 
 #[test]

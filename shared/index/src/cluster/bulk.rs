@@ -4,12 +4,15 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use fonds_model::json::{self, Text};
-use fonds_model::{BuiltDocument, Map};
+use fonds_model::search::{Facet, SearchFields, TextField};
+use fonds_model::{BuiltDocument, DocumentStatus, Map};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use strum::{EnumCount, VariantArray};
 
-use super::mapping::HELPER;
-use crate::{Written, order_text};
+use super::mapping::{HELPER, OWN_FACETS};
+use crate::{Schema, Written, order_text};
 
 /// The top-level fields of a document, in their order.
 type Fields<'a> = Map<Text<'a>, &'a RawValue>;
@@ -20,29 +23,53 @@ struct Source<'a> {
     #[serde(flatten)]
     document: Fields<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    helper: Option<Helper<'a>>,
+    helper: Option<Value>,
 }
 
-/// What the cluster searches and sorts by, besides the document's own fields.
-#[derive(Serialize)]
-struct Helper<'a> {
-    text: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parent: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    order: Option<String>,
+/// What the cluster searches, filters and sorts a visible work by, besides its document's own fields.
+fn helper(built: &BuiltDocument, schema: &Schema) -> Result<Value> {
+    let mut helper = json!({});
+    if schema.has_search_fields {
+        let work = SearchFields::of(built, &schema.own_facets)?;
+        helper = json!({"sort_title": work.sort_title, "title_length": work.title_length});
+        for (field, text) in TextField::VARIANTS
+            .iter()
+            .zip(work.texts)
+            .filter(|(field, text)| !text.is_empty() || **field == TextField::Text)
+        {
+            helper[<&str>::from(field)] = text.into();
+        }
+        for ((name, values), at) in
+            schema.facets().zip(work.facets).zip(0..).filter(|((_, values), _)| !values.is_empty())
+        {
+            (if at < Facet::COUNT { &mut helper } else { &mut helper[OWN_FACETS] })[name] = values.into();
+        }
+        let (from, to) = work.years.unzip();
+        let others = [
+            ("identifier", (!work.identifiers.is_empty()).then(|| work.identifiers.into())),
+            ("collection_id", work.collection_id.map(Value::from)),
+            ("has_children", work.has_children.then(|| true.into())),
+            ("year_from", from.map(Value::from)),
+            ("year_to", to.map(Value::from)),
+        ];
+        others.into_iter().for_each(|(name, value)| value.into_iter().for_each(|value| helper[name] = value));
+    } else {
+        helper["text"] = built.data_words()?.into();
+    }
+    if let Some((parent, key)) = &built.place {
+        (helper["parent"], helper["order"]) = (parent.as_str().into(), order_text(key).into());
+    }
+    Ok(helper)
 }
 
 /// Encodes the body of a bulk request that writes or removes these documents, each with this external version.
-pub fn bulk_lines(version: u64, documents: &[BuiltDocument]) -> Result<Vec<u8>> {
+pub fn bulk_lines(schema: &Schema, version: u64, documents: &[BuiltDocument]) -> Result<Vec<u8>> {
     let mut body = Vec::with_capacity(documents.iter().map(|built| built.json.len() + built.data().len() + 128).sum());
     for built in documents {
         let (action, id) = (if built.status.is_some() { "index" } else { "delete" }, serde_json::to_string(&built.id)?);
         writeln!(body, r#"{{"{action}":{{"_id":{id},"version":{version},"version_type":"external"}}}}"#)?;
         if built.status.is_some() {
-            let (parent, order) = built.place.as_ref().map(|(parent, key)| (&**parent, order_text(key))).unzip();
-            let is_needed = !built.data().is_empty() || parent.is_some();
-            let helper = is_needed.then_some(Helper { text: built.data_words()?, parent, order });
+            let helper = (built.status == Some(DocumentStatus::Visible)).then(|| helper(built, schema)).transpose()?;
             serde_json::to_writer(&mut body, &Source { document: serde_json::from_slice(&built.json)?, helper })?;
             body.push(b'\n');
         }

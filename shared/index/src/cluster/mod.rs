@@ -4,8 +4,11 @@
 //! `works-<generation>` is an index, and `works-<generation>-write` is the alias that writes go through.
 
 mod bulk;
+mod engine;
+mod format_1;
 mod mapping;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,6 +19,7 @@ use elasticsearch::http::headers::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use elasticsearch::http::transport::{SingleNodeConnectionPool, Transport, TransportBuilder};
 use fonds_common::credentials::{CredentialSource, Credentials};
 use fonds_common::{CallError, RetryPolicy};
+use fonds_model::search::SearchSettings;
 use fonds_model::{BuiltDocument, Generation};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -25,7 +29,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use url::Url;
 
-use crate::{Hit, Hits, Index, MissingIndex, Query, Written};
+use crate::{Hit, Hits, Index, MissingIndex, Query, Schema, Written, search};
 
 pub use bulk::bulk_lines;
 
@@ -41,6 +45,8 @@ pub struct RemoteIndex {
     name: String,
     credentials: Option<Arc<dyn CredentialSource>>,
     transport: Mutex<Option<Transport>>,
+    /// The schemas of the generations that have been written to.
+    schemas: Mutex<BTreeMap<Generation, Schema>>,
 }
 
 struct Reply {
@@ -56,6 +62,8 @@ struct Found<'a> {
     #[serde(rename = "_source", borrow)]
     source: Option<&'a RawValue>,
     error: Option<Value>,
+    #[serde(default)]
+    sort: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +74,17 @@ struct Results<'a> {
     shards: Value,
     #[serde(borrow)]
     hits: ResultHits<'a>,
+    #[serde(default)]
+    aggregations: Value,
+}
+
+/// The cluster's answer to one search.
+struct Page {
+    total: u64,
+    hits: Vec<Hit>,
+    /// What each hit was sorted by.
+    sort_values: Vec<Vec<Value>>,
+    aggregations: Value,
 }
 
 #[derive(Deserialize)]
@@ -84,9 +103,11 @@ fn hits(found: Vec<Found>) -> Result<Vec<Hit>> {
 }
 
 impl Results<'_> {
-    fn into_hits(self) -> Result<Hits> {
+    fn into_page(mut self) -> Result<Page> {
         ensure!(self.shards["failed"] == 0, "some of the index's shards failed; try again when the cluster is healthy");
-        Ok(Hits { total: self.hits.total["value"].as_u64().unwrap_or(0), hits: hits(self.hits.hits)? })
+        let sort_values = self.hits.hits.iter_mut().map(|hit| std::mem::take(&mut hit.sort)).collect();
+        let total = self.hits.total["value"].as_u64().unwrap_or(0);
+        Ok(Page { total, hits: hits(self.hits.hits)?, sort_values, aggregations: self.aggregations })
     }
 }
 
@@ -113,7 +134,7 @@ impl RemoteIndex {
         server.set_path(&format!("{base}/"));
         server.set_query(None);
         let credentials = given.map(|given| Arc::new(given) as _).or(credentials);
-        Ok(Self { server, name: name.to_owned(), credentials, transport: Mutex::default() })
+        Ok(Self { server, name: name.to_owned(), credentials, transport: Mutex::default(), schemas: Mutex::default() })
     }
 
     /// Returns the index's URL without credentials, for use in messages.
@@ -180,6 +201,30 @@ impl RemoteIndex {
         self.call(policy, Method::Post, path, Some(body)).await
     }
 
+    async fn search_published(&self, body: Value) -> Result<Page> {
+        serde_json::from_slice::<Results>(&self.read(&format!("{}/_search", self.name), body).await?)?.into_page()
+    }
+
+    /// A mapping that does not name its schema is from stored format 1.
+    async fn read_schema(&self, generation: Option<&Generation>) -> Result<Schema> {
+        let path = format!("{}/_mapping?filter_path=*.mappings._meta.fonds", self.named(generation));
+        let reply: BTreeMap<String, Value> =
+            serde_json::from_slice(&self.call(RetryPolicy::INDEX, Method::Get, &path, None).await?)?;
+        let named = reply
+            .into_values()
+            .next()
+            .map(|mut index| serde_json::from_value(index["mappings"]["_meta"]["fonds"].take()));
+        Ok(named.transpose()?.unwrap_or_default())
+    }
+
+    async fn schema_for_writing(&self, generation: &Generation) -> Result<Schema> {
+        if let Some(schema) = self.schemas.lock().await.get(generation) {
+            return Ok(schema.clone());
+        }
+        let schema = self.read_schema(Some(generation)).await?;
+        Ok(self.schemas.lock().await.entry(generation.clone()).or_insert(schema).clone())
+    }
+
     /// Returns the indices that the name is an alias of, or none if it does not exist.
     async fn behind_the_name(&self) -> Result<Vec<String>> {
         match self.call(RetryPolicy::INDEX, Method::Get, &format!("{}/_alias", self.name), None).await {
@@ -203,10 +248,15 @@ impl Reply {
 
 #[async_trait]
 impl Index for RemoteIndex {
-    async fn create(&self, generation: &Generation) -> Result<()> {
+    async fn create(&self, generation: &Generation, settings: &SearchSettings) -> Result<()> {
         let index = self.named(Some(generation));
         let created = self
-            .call(RetryPolicy::ONCE, Method::Put, &index, Some(mapping::index_settings(&format!("{index}-write"))))
+            .call(
+                RetryPolicy::ONCE,
+                Method::Put,
+                &index,
+                Some(mapping::index_settings(&format!("{index}-write"), settings)),
+            )
             .await;
         match created {
             Err(error) if !self.exists(generation).await? => {
@@ -252,15 +302,15 @@ impl Index for RemoteIndex {
         let path = format!("{index}-write/_bulk?require_alias=true&filter_path={}", bulk::RESPONSE_FIELDS);
         let missing = || MissingIndex(format!("{}-{generation}", self.address()));
         let mut outcomes = Vec::with_capacity(documents.len());
-        let mut most_bytes = BULK_BYTES;
+        let (schema, mut most_bytes) = (self.schema_for_writing(generation).await?, BULK_BYTES);
         while outcomes.len() < documents.len() {
             let rest = &documents[outcomes.len()..];
             let sizes = rest.iter().scan(0, |bytes, document| {
-                *bytes += document.json.len() + document.data().len() + document.id.len() + 64;
+                *bytes += document.json.len() * 2 + document.id.len() + 256;
                 Some(*bytes)
             });
             let batch = &rest[..sizes.take_while(|&bytes| bytes <= most_bytes).count().max(1)];
-            let body = Bytes::from(bulk_lines(version, batch)?);
+            let body = Bytes::from(bulk_lines(&schema, version, batch)?);
             let reply = self.send(RetryPolicy::INDEX, Method::Post, &path, Some(body.clone())).await?;
             match reply.status {
                 200 => outcomes.extend(bulk::outcomes(&reply.body, batch.len())?.ok_or_else(missing)?),
@@ -312,7 +362,7 @@ impl Index for RemoteIndex {
     async fn sample(&self, generation: &Generation, most: usize) -> Result<Vec<String>> {
         let query = json!({"size": most, "query": {"function_score": {"random_score": {}}}, "_source": ["id"]});
         let reply = self.read(&format!("{}/_search", self.named(Some(generation))), query).await?;
-        Ok(serde_json::from_slice::<Results>(&reply)?.into_hits()?.hits.into_iter().map(|hit| hit.id).collect())
+        Ok(serde_json::from_slice::<Results>(&reply)?.into_page()?.hits.into_iter().map(|hit| hit.id).collect())
     }
 
     fn scan<'a>(&'a self, generation: Option<&'a Generation>) -> BoxStream<'a, Result<Vec<Hit>>> {
@@ -322,7 +372,7 @@ impl Index for RemoteIndex {
             let reply = self.call(RetryPolicy::ONCE, Method::Post, &path, Some(body)).await?;
             let mut results: Results = serde_json::from_slice(&reply)?;
             let scroll_id = results.scroll_id.take();
-            let page = results.into_hits()?.hits;
+            let page = results.into_page()?.hits;
             if page.is_empty() {
                 // A failure to clear the scroll is ignored, since it would expire by itself.
                 let _ = self
@@ -335,9 +385,13 @@ impl Index for RemoteIndex {
         pages.boxed()
     }
 
+    async fn schema(&self) -> Result<Schema> {
+        self.read_schema(None).await
+    }
+
     async fn search(&self, query: &Query) -> Result<Hits> {
-        serde_json::from_slice::<Results>(&self.read(&format!("{}/_search", self.name), mapping::search(query)).await?)?
-            .into_hits()
+        let schema = &self.schema().await?;
+        search::run(&engine::ClusterEngine { index: self, schema }, schema, query).await
     }
 }
 

@@ -1,200 +1,190 @@
-//! How documents and queries map to Tantivy's fields.
-
-use std::borrow::Cow;
+//! How a document and its search fields are kept in Tantivy.
 
 use anyhow::{Context, Result};
-use fonds_model::json::Text;
+use fonds_model::search::{SearchFields, TextField, facet_key};
 use fonds_model::{BuiltDocument, DocumentStatus};
-use serde::Deserialize;
-use tantivy::query::{BooleanQuery, BoostQuery, Query as Condition, TermQuery};
-use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value};
-use tantivy::tokenizer::{AsciiFoldingFilter, LowerCaser, SimpleTokenizer, TextAnalyzer};
+use strum::VariantArray;
+use tantivy::schema::{FAST, Field, IndexRecordOption, STORED, STRING, TextFieldIndexing, TextOptions, Value};
 use tantivy::{DocAddress, DocSet, Searcher, TERMINATED, TantivyDocument, Term};
-use unicode_normalization::UnicodeNormalization;
 
-use crate::{Damaged, Hit, Query, order_text};
+use super::format_1::OldFields;
+use crate::search::condition::Tag;
+use crate::{Damaged, Hit, Schema, order_text};
 
-/// The fields of the embedded index's schema, through which documents are written, searched and read back.
-#[derive(Clone, Copy)]
+/// The names of the columns that works are sorted and filtered by.
+pub const YEAR_FROM: &str = "year_from";
+pub const YEAR_TO: &str = "year_to";
+pub const TITLE_LENGTH: &str = "title_length";
+pub const SORT_TITLE: &str = "sort_title";
+/// It holds a work's order among its siblings, the length of its parent's id, that id and its own.
+pub const PLACE: &str = "place";
+/// Starts the name of a facet's column, whose values are a `facet_key`, this separator and the value as it is spelt.
+const FACET: &str = "facet:";
+pub const SEPARATOR: char = '\u{1}';
+
+/// The fields of one generation.
 pub struct Fields {
     pub id: Field,
     json: Field,
     version: Field,
-    title: Field,
-    text: Field,
-    /// The exact values that searches filter by, each after the letter of its `Tag`.
+    pub schema: Schema,
+    pub searched: Searched,
+}
+
+/// The fields that a generation is searched by.
+pub enum Searched {
+    Current(CurrentFields),
+    Format1(OldFields),
+}
+
+/// Where each of the `SearchFields` goes.
+pub struct CurrentFields {
+    pub texts: Vec<Field>,
+    /// The values of every `Tag`, each after a letter that says which.
     tags: Field,
-    order: Field,
+    facets: Vec<Field>,
+    pub year_from: Field,
+    pub year_to: Field,
+    title_length: Field,
+    sort_title: Field,
+    place: Field,
 }
 
-pub fn schema() -> (Schema, Fields) {
-    let mut schema = Schema::builder();
-    let indexing = TextFieldIndexing::default().set_tokenizer("folded").set_index_option(IndexRecordOption::WithFreqs);
-    let words = TextOptions::default().set_indexing_options(indexing);
-    let fields = Fields {
-        id: schema.add_text_field("id", STRING | STORED),
-        json: schema.add_bytes_field("json", STORED),
-        version: schema.add_u64_field("version", FAST),
-        title: schema.add_text_field("title", words.clone()),
-        text: schema.add_text_field("text", words),
-        tags: schema.add_text_field("tags", STRING),
-        order: schema.add_text_field("order", FAST),
+pub fn facet_column(name: &str) -> String {
+    format!("{FACET}{name}")
+}
+
+pub fn tantivy_schema(schema: &Schema) -> tantivy::schema::Schema {
+    let mut fields = tantivy::schema::Schema::builder();
+    fields.add_text_field("id", STRING | STORED);
+    fields.add_bytes_field("json", STORED);
+    fields.add_u64_field("version", FAST);
+    // The words come folded, and no score depends on a field's length.
+    let indexing = TextFieldIndexing::default().set_fieldnorms(false);
+    let words = indexing.clone().set_tokenizer("whitespace").set_index_option(IndexRecordOption::WithFreqsAndPositions);
+    for field in TextField::VARIANTS {
+        fields.add_text_field(field.into(), TextOptions::default().set_indexing_options(words.clone()));
+    }
+    fields.add_text_field("tags", TextOptions::default().set_indexing_options(indexing.set_tokenizer("raw")));
+    for name in [YEAR_FROM, YEAR_TO, TITLE_LENGTH] {
+        fields.add_i64_field(name, FAST);
+    }
+    for name in [SORT_TITLE.to_owned(), PLACE.to_owned()].into_iter().chain(schema.facets().map(facet_column)) {
+        fields.add_text_field(&name, FAST);
+    }
+    fields.build()
+}
+
+fn tagged(tag: Tag, value: &str) -> String {
+    let letter = match tag {
+        Tag::Visible => b'v',
+        Tag::HasChildren => b'h',
+        Tag::Name => b'n',
+        Tag::Identifier => b'i',
+        Tag::Ancestor => b'a',
+        Tag::Parent => b'p',
+        Tag::CollectionId => b'c',
+        Tag::Facet(position) => b'0' + position as u8,
     };
-    (schema.build(), fields)
+    [char::from(letter).encode_utf8(&mut [0; 2]), value].concat()
 }
 
-/// Says what a value in the `tags` field is.
-#[derive(Clone, Copy)]
-enum Tag {
-    Visible,
-    Source,
-    Kind,
-    Ancestor,
-    Parent,
-    /// A work's path, or the id of a record that is merged into it.
-    Name,
-}
-
-impl Tag {
-    fn with(self, value: &str) -> String {
-        let mut tag = String::with_capacity(value.len() + 1);
-        tag.push(char::from(b'a' + self as u8));
-        tag + value
+impl CurrentFields {
+    pub fn tag(&self, tag: Tag, value: &str) -> Term {
+        Term::from_field_text(self.tags, &tagged(tag, value))
     }
-}
 
-/// Returns the analyser that splits text into words and ignores case and accents.
-pub fn analyzer() -> TextAnalyzer {
-    TextAnalyzer::builder(SimpleTokenizer::default()).filter(LowerCaser).filter(AsciiFoldingFilter).build()
-}
-
-/// Drops accents, and sets apart ideographs, which are written without blanks.
-fn folded(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        return text.into();
-    }
-    let mut folded = String::with_capacity(text.len());
-    let mut rest = text;
-    // Decomposing is slow, and most of a text with one accent needs none of it.
-    while !rest.is_empty() {
-        let (plain, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii).count());
-        let (accented, after) = after.split_at(after.bytes().take_while(|byte| !byte.is_ascii()).count());
-        rest = after;
-        folded.push_str(plain);
-        for c in accented.nfd() {
-            match c {
-                '\u{300}'..='\u{36f}' | '\u{fe20}'..='\u{fe2f}' => {}
-                '\u{3040}'..='\u{309f}' | '\u{3400}'..='\u{9fff}' => folded.extend([' ', c, ' ']),
-                'ς' => folded.push('σ'),
-                _ => folded.push(c),
+    fn add_to(&self, document: &mut TantivyDocument, built: &BuiltDocument, work: &SearchFields) {
+        for (&field, text) in self.texts.iter().zip(&work.texts).filter(|(_, text)| !text.is_empty()) {
+            document.add_text(field, text);
+        }
+        for (position, values) in work.facets.iter().enumerate() {
+            for value in values {
+                let key = facet_key(value);
+                document.add_text(self.tags, tagged(Tag::Facet(position), &key));
+                document.add_text(
+                    self.facets[position],
+                    if key == *value { key } else { format!("{key}{SEPARATOR}{value}") },
+                );
             }
         }
+        let mut tag = |tag, value: &str| document.add_text(self.tags, tagged(tag, value));
+        tag(Tag::Visible, "true");
+        work.has_children.then(|| tag(Tag::HasChildren, "true"));
+        work.names.iter().for_each(|name| tag(Tag::Name, name));
+        work.identifiers.iter().for_each(|key| tag(Tag::Identifier, key));
+        work.ancestors.iter().for_each(|id| tag(Tag::Ancestor, id));
+        work.collection_id.iter().for_each(|id| tag(Tag::CollectionId, id));
+        if let Some((parent, order)) = &built.place {
+            tag(Tag::Parent, parent);
+            document.add_text(self.place, format!("{} {} {parent}{}", order_text(order), parent.len(), built.id));
+        }
+        if let Some((from, to)) = work.years {
+            document.add_i64(self.year_from, from.into());
+            document.add_i64(self.year_to, to.into());
+        }
+        document.add_i64(self.title_length, work.title_length.into());
+        document.add_text(self.sort_title, &work.sort_title);
     }
-    folded.into()
-}
-
-/// The fields of a visible document that are searched or filtered by, apart from `data`.
-#[derive(Deserialize)]
-struct Searchable<'a> {
-    #[serde(borrow)]
-    source: Option<Text<'a>>,
-    title: Option<Text<'a>>,
-    r#type: Option<Text<'a>>,
-    path: Option<Text<'a>>,
-    #[serde(default)]
-    other_titles: Vec<Text<'a>>,
-    #[serde(default)]
-    merged: Vec<Text<'a>>,
-    relations: Option<Lineage<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Lineage<'a> {
-    #[serde(borrow)]
-    ancestors: Vec<Ancestor<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Ancestor<'a> {
-    #[serde(borrow)]
-    id: Text<'a>,
 }
 
 impl Fields {
+    pub fn of(stored: &tantivy::schema::Schema) -> Result<Self> {
+        let field = |name: &str| stored.get_field(name);
+        let facets = stored.fields().filter_map(|(field, entry)| Some((field, entry.name().strip_prefix(FACET)?)));
+        let (facets, names): (Vec<Field>, Vec<&str>) = facets.unzip();
+        let mut schema = Schema { has_search_fields: !facets.is_empty(), own_facets: Vec::new() };
+        schema.own_facets = names[schema.facets().count()..].iter().map(|&name| name.to_owned()).collect();
+        let searched = match schema.has_search_fields {
+            true => Searched::Current(CurrentFields {
+                texts: TextField::VARIANTS.iter().map(|text| field(text.into())).collect::<Result<_, _>>()?,
+                tags: field("tags")?,
+                facets,
+                year_from: field(YEAR_FROM)?,
+                year_to: field(YEAR_TO)?,
+                title_length: field(TITLE_LENGTH)?,
+                sort_title: field(SORT_TITLE)?,
+                place: field(PLACE)?,
+            }),
+            false => Searched::Format1(OldFields::of(stored)?),
+        };
+        Ok(Self { id: field("id")?, json: field("json")?, version: field("version")?, schema, searched })
+    }
+
     /// Converts a document for Tantivy. One that is not visible is stored, but can be found only by its id.
-    pub fn document(self, built: &BuiltDocument, version: u64) -> Result<TantivyDocument> {
+    pub fn document(&self, built: &BuiltDocument, version: u64) -> Result<TantivyDocument> {
         let mut document = TantivyDocument::with_capacity(built.json.len() * 2 + 64);
         document.add_text(self.id, &built.id);
         document.add_bytes(self.json, &built.json);
         document.add_u64(self.version, version);
-        if built.status != Some(DocumentStatus::Visible) {
-            return Ok(document);
+        match &self.searched {
+            _ if built.status != Some(DocumentStatus::Visible) => {}
+            Searched::Current(fields) => {
+                fields.add_to(&mut document, built, &SearchFields::of(built, &self.schema.own_facets)?)
+            }
+            Searched::Format1(fields) => fields.add_to(&mut document, built)?,
         }
-        let work: Searchable = serde_json::from_slice(&built.json)?;
-        document.add_text(self.tags, Tag::Visible.with(""));
-        let mut tag = |tag: Tag, value: &Text| document.add_text(self.tags, tag.with(&value.0));
-        work.source.iter().for_each(|source| tag(Tag::Source, source));
-        work.r#type.iter().for_each(|kind| tag(Tag::Kind, kind));
-        work.path.iter().chain(&work.merged).for_each(|name| tag(Tag::Name, name));
-        work.relations
-            .iter()
-            .flat_map(|lineage| &lineage.ancestors)
-            .for_each(|ancestor| tag(Tag::Ancestor, &ancestor.id));
-        if let Some((parent, order)) = &built.place {
-            document.add_text(self.tags, Tag::Parent.with(parent));
-            document.add_text(self.order, order_text(order));
-        }
-        for title in work.title.iter().chain(&work.other_titles) {
-            document.add_text(self.title, folded(&title.0));
-        }
-        document.add_text(self.text, folded(&built.data_words()?));
         Ok(document)
     }
 
-    /// Translates a query into Tantivy's form. It matches visible works only.
-    pub fn condition(self, query: &Query) -> BooleanQuery {
-        let term = |field, text: &str, boost| -> Box<dyn Condition> {
-            let term = TermQuery::new(Term::from_field_text(field, text), IndexRecordOption::WithFreqs);
-            Box::new(BoostQuery::new(Box::new(term), boost))
-        };
-        let mut all = vec![term(self.tags, &Tag::Visible.with(""), 0.0)];
-        for (tag, value) in [
-            (Tag::Source, &query.source),
-            (Tag::Kind, &query.kind),
-            (Tag::Ancestor, &query.ancestor),
-            (Tag::Parent, &query.parent),
-        ] {
-            all.extend(value.as_ref().map(|value| term(self.tags, &tag.with(value), 0.0)));
-        }
-        let typed = query.words.trim();
-        if !typed.is_empty() {
-            let mut words: Vec<Box<dyn Condition>> = Vec::new();
-            analyzer().token_stream(&folded(typed)).process(&mut |word| {
-                words.push(Box::new(BooleanQuery::union(vec![
-                    term(self.title, &word.text, 3.0),
-                    term(self.text, &word.text, 1.0),
-                ])));
-            });
-            let any = vec![
-                Box::new(BooleanQuery::intersection(words)),
-                term(self.id, typed, 10.0),
-                term(self.tags, &Tag::Name.with(typed), 10.0),
-            ];
-            all.push(Box::new(BooleanQuery::union(any)));
-        }
-        BooleanQuery::intersection(all)
-    }
-
     /// Reads back the stored document at an address.
-    pub fn hit(self, searcher: &Searcher, address: DocAddress) -> Result<Hit> {
+    pub fn hit(&self, searcher: &Searcher, address: DocAddress) -> Result<Hit> {
         let document: TantivyDocument = searcher.doc(address)?;
         let id = document.get_first(self.id).and_then(|id| id.as_str()).context(Damaged)?;
         let json = document.get_first(self.json).and_then(|json| json.as_bytes()).context(Damaged)?;
         Ok(Hit { id: id.to_owned(), json: String::from_utf8(json.to_vec())? })
     }
 
+    /// The documents that have these ids, in the same order.
+    pub fn hits(&self, searcher: &Searcher, ids: &[String]) -> Result<Vec<Hit>> {
+        ids.iter()
+            .filter_map(|id| self.find(searcher, id).transpose())
+            .map(|address| self.hit(searcher, address?))
+            .collect()
+    }
+
     /// Returns the address of the document with this id, if the index has one.
-    pub fn find(self, searcher: &Searcher, id: &str) -> Result<Option<DocAddress>> {
+    pub fn find(&self, searcher: &Searcher, id: &str) -> Result<Option<DocAddress>> {
         let term = Term::from_field_text(self.id, id);
         for (segment, ordinal) in searcher.segment_readers().iter().zip(0..) {
             let Some(mut postings) = segment.inverted_index(self.id)?.read_postings(&term, IndexRecordOption::Basic)?
@@ -209,15 +199,5 @@ impl Fields {
             }
         }
         Ok(None)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn accents_are_dropped_wherever_they_stand() {
-        assert_eq!(folded("Été, cafe\u{301}s, λόγος 日本 é"), "Ete, cafes, λογοσ  日  本  e");
     }
 }

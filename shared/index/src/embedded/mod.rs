@@ -1,7 +1,11 @@
 //! The index on local disk: one Tantivy index for each generation.
 
 mod directory;
+mod engine;
+mod facets;
 mod fields;
+mod format_1;
+mod ranking;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,17 +15,20 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use fonds_common::environment::cores;
 use fonds_common::files::{read_if_there, write_atomically};
+use fonds_model::search::SearchSettings;
 use fonds_model::{BuiltDocument, Generation, Map};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use tantivy::collector::{Count, TopDocs};
-use tantivy::directory::MmapDirectory;
-use tantivy::indexer::{LogMergePolicy, NoMergePolicy};
-use tantivy::{DocAddress, IndexReader, IndexWriter, Order, ReloadPolicy, Searcher, Term};
 
-use crate::{Damaged, Hit, Hits, Index, MissingIndex, Query, Written};
+use tantivy::directory::{Directory, MmapDirectory};
+use tantivy::indexer::{LogMergePolicy, NoMergePolicy};
+use tantivy::{DocAddress, IndexReader, IndexWriter, ReloadPolicy, Searcher, Term};
+
+use crate::{Damaged, Hit, Hits, Index, MissingIndex, Query, Schema, Written, search};
 use directory::LockOptionalDirectory;
-use fields::{Fields, analyzer, schema};
+use engine::TantivyEngine;
+use facets::FacetHashes;
+use fields::{Fields, tantivy_schema};
 
 const WRITER_BYTES: usize = 128 << 20;
 /// The most documents that are written between commits. It bounds the versions that are held in memory.
@@ -46,7 +53,10 @@ pub struct EmbeddedIndex {
 struct Opened {
     index: tantivy::Index,
     reader: IndexReader,
-    fields: Fields,
+    fields: Arc<Fields>,
+    hashes: FacetHashes,
+    /// The list of segments that the reader last loaded, as it is on disk.
+    loaded: Mutex<Vec<u8>>,
     writing: Mutex<Option<Writing>>,
 }
 
@@ -58,6 +68,19 @@ struct Writing {
 }
 
 impl Opened {
+    /// Another process may have written since the last call. Opening the segments again takes milliseconds, so that is done
+    /// only if their list has changed.
+    fn searcher(&self) -> Result<Searcher> {
+        let mut loaded = self.loaded.lock().expect("no holder panics");
+        let listed = self.index.directory().atomic_read("meta.json".as_ref()).context(Damaged)?;
+        if *loaded != listed {
+            self.reader.reload().context(Damaged)?;
+            self.hashes.keep_only(&self.reader.searcher());
+            *loaded = listed;
+        }
+        Ok(self.reader.searcher())
+    }
+
     fn with_writer<T>(&self, work: impl FnOnce(&mut Writing) -> Result<T>) -> Result<T> {
         let mut writing = self.writing.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         work(match &mut *writing {
@@ -82,8 +105,7 @@ impl Opened {
     }
 
     fn write(&self, writing: &mut Writing, version: u64, documents: &[BuiltDocument]) -> Result<()> {
-        self.reader.reload()?;
-        let searcher = self.reader.searcher();
+        let searcher = self.searcher()?;
         let columns = searcher.segment_readers().iter().map(|segment| segment.fast_fields().u64("version"));
         let versions: Vec<_> = columns.collect::<Result<_, _>>()?;
         for built in documents {
@@ -139,28 +161,28 @@ impl EmbeddedIndex {
         }
         let directory = LockOptionalDirectory(MmapDirectory::open(self.folder_of(&generation)).context(Damaged)?);
         let index = tantivy::Index::open(directory).context(Damaged)?;
-        index.tokenizers().register("folded", analyzer());
+        index.tokenizers().register("folded", format_1::analyzer());
         let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into().context(Damaged)?;
+        let fields = Fields::of(&index.schema()).context(Damaged)?.into();
+        let (hashes, loaded, writing) = Default::default();
         Ok(open
             .entry(generation)
-            .or_insert(Arc::new(Opened { index, reader, fields: schema().1, writing: Mutex::default() }))
+            .or_insert(Arc::new(Opened { index, reader, fields, hashes, loaded, writing }))
             .clone())
     }
 
-    async fn searcher(&self, generation: Option<&Generation>) -> Result<(Searcher, Fields)> {
+    async fn searcher(&self, generation: Option<&Generation>) -> Result<(Searcher, Arc<Fields>)> {
         let opened = self.opened(generation).await?;
-        // Another process may have written since.
-        opened.reader.reload().context(Damaged)?;
-        Ok((opened.reader.searcher(), opened.fields))
+        Ok((opened.searcher()?, opened.fields.clone()))
     }
 }
 
 #[async_trait]
 impl Index for EmbeddedIndex {
-    async fn create(&self, generation: &Generation) -> Result<()> {
+    async fn create(&self, generation: &Generation, settings: &SearchSettings) -> Result<()> {
         if !self.exists(generation).await? {
             std::fs::create_dir_all(self.folder_of(generation))?;
-            tantivy::Index::create_in_dir(self.folder_of(generation), schema().0)?;
+            tantivy::Index::create_in_dir(self.folder_of(generation), tantivy_schema(&Schema::new(settings)))?;
         }
         Ok(())
     }
@@ -222,10 +244,7 @@ impl Index for EmbeddedIndex {
 
     async fn get(&self, generation: Option<&Generation>, ids: &[String]) -> Result<Vec<Hit>> {
         let (searcher, fields) = self.searcher(generation).await?;
-        ids.iter()
-            .filter_map(|id| fields.find(&searcher, id).transpose())
-            .map(|address| fields.hit(&searcher, address?))
-            .collect()
+        fields.hits(&searcher, ids)
     }
 
     async fn count(&self, generation: Option<&Generation>) -> Result<u64> {
@@ -270,19 +289,13 @@ impl Index for EmbeddedIndex {
         futures::TryStreamExt::try_flatten(stream::once(pages)).boxed()
     }
 
+    async fn schema(&self) -> Result<Schema> {
+        Ok(self.opened(None).await?.fields.schema.clone())
+    }
+
     async fn search(&self, query: &Query) -> Result<Hits> {
-        let (searcher, fields) = self.searcher(None).await?;
-        let condition = fields.condition(query);
-        let top = TopDocs::with_limit(query.limit.max(1)).and_offset(query.offset);
-        let (total, addresses): (usize, Vec<DocAddress>) = if query.words.trim().is_empty() && query.parent.is_some() {
-            let (total, found) =
-                searcher.search(&condition, &(Count, top.order_by_string_fast_field("order", Order::Asc)))?;
-            (total, found.into_iter().map(|(_, address)| address).collect())
-        } else {
-            let (total, found) = searcher.search(&condition, &(Count, top.order_by_score()))?;
-            (total, found.into_iter().map(|(_, address)| address).collect())
-        };
-        let hits = addresses.into_iter().take(query.limit).map(|address| fields.hit(&searcher, address));
-        Ok(Hits { total: total as u64, hits: hits.collect::<Result<_>>()? })
+        let opened = self.opened(None).await?;
+        let engine = TantivyEngine { searcher: opened.searcher()?, fields: &opened.fields, hashes: &opened.hashes };
+        search::run(&engine, &opened.fields.schema, query).await
     }
 }

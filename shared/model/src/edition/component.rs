@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::json;
 use crate::sketch::TitleSketch;
+use crate::values::{MACHINE_KEYS, key};
 
 /// The position of the collection itself in a list of components.
 pub const COLLECTION: usize = 0;
@@ -83,6 +84,9 @@ impl Description {
                 "reference" => description.reference = hash_of_words(value.get()),
                 // Whole series share these, so they tell no component from another.
                 "access_restrictions" | "use_restrictions" | "languages" | "repository" | "extent" | "genres" => {}
+                // These repeat other keys or depend on other components, and editions that are stored may lack them.
+                key::OWN_ACCESS_RESTRICTIONS | key::INFERRED_CONTAINERS | "related_urls" => {}
+                key if MACHINE_KEYS.contains(&key) => {}
                 _ => {
                     description.rest = description.rest.rotate_left(1) ^ xxh3_64(value.get().as_bytes());
                     details.extend(values().take(1).map(|text| xxh3_64(text.as_bytes())));
@@ -141,5 +145,17 @@ impl Component {
     pub(super) fn has_hashed_id(&self) -> bool {
         let hash = self.id.split('-').next().unwrap_or_default();
         hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Description;
+
+    #[test]
+    fn keys_that_a_stored_edition_may_lack_are_no_edit() {
+        let with_more = r#"{"inferred_containers":["box 1"],"notes":["Torn."],"own_access_restrictions":["Closed."],
+            "related_urls":["https://a.example"],"url_details":[{"role":"copy"}],"year_ranges":["1944"]}"#;
+        assert_eq!(Description::new(Some("Log"), with_more), Description::new(Some("Log"), r#"{"notes":["Torn."]}"#));
     }
 }

@@ -191,6 +191,10 @@ impl DocumentBuilder {
             &merged_data
         };
         let data = (!data.is_empty()).then(|| serde_json::from_str(data)).transpose()?;
-        Ok(BuiltDocument::visible(Document { data, ..document }, place))
+        Ok(BuiltDocument::visible(
+            Document { data, ..document },
+            place,
+            entry.member_labels.as_deref().cloned().unwrap_or_default(),
+        ))
     }
 }
